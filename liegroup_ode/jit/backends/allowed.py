@@ -1,0 +1,85 @@
+"""What a function may name and still be compiled. Everything else runs in Python.
+
+A function means what plain Python gives. These names have no side effects and do not tell a
+symbol from a number, so compiling cannot change that meaning.
+"""
+
+import builtins
+import cmath
+import dis
+import math
+from functools import lru_cache
+from types import CodeType
+from typing import NamedTuple
+
+import numpy as np
+
+from ..tracing.array import IMPLEMENTED
+
+MODULES = (np, np.linalg, math, cmath)
+_BUILTINS = """abs all any bool complex divmod enumerate float int len list map max min pow range
+    reversed round slice sum tuple zip ArithmeticError AssertionError Exception IndexError
+    RuntimeError TypeError ValueError ZeroDivisionError"""
+_NUMPY = """arange argmax argmin argsort array asarray ascontiguousarray complex128 convolve
+    cumprod empty eye float64 full identity int64 interp linspace meshgrid nonzero ones round sort
+    std tril_indices triu_indices var zeros"""
+_LINALG = "cholesky eigh eigvalsh lstsq matrix_power pinv qr slogdet svd"
+_OTHER_ATTRIBUTES = """T append astype conj dtype e extend flatten get inf items keys linalg mT nan
+    newaxis pi tau values"""
+
+CALLABLES = frozenset(
+    [getattr(builtins, name) for name in _BUILTINS.split()]
+    + [getattr(np, name) for name in _NUMPY.split()]
+    + [getattr(np.linalg, name) for name in _LINALG.split()]
+    + [value for value in vars(np).values() if isinstance(value, np.ufunc)]
+    + [value for name, value in vars(math).items() if callable(value) and name[0] != "_"]
+    + [value for name, value in vars(cmath).items() if callable(value) and name[0] != "_"]
+    + list(IMPLEMENTED)
+)
+ATTRIBUTES = frozenset(
+    _OTHER_ATTRIBUTES.split()
+    + [
+        name
+        for module in MODULES
+        for name, value in vars(module).items()
+        if callable(value) and value in CALLABLES
+    ]
+)
+REFUSED_INSTRUCTIONS = {
+    "PUSH_EXC_INFO": "it uses try or with",
+    "IS_OP": "it uses `is`",
+    "IMPORT_NAME": "it imports a module",
+    "LOAD_BUILD_CLASS": "it defines a class",
+    "LOAD_SUPER_ATTR": "it uses super()",
+    **dict.fromkeys(("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"), "it matches on a type"),
+    **dict.fromkeys(("STORE_GLOBAL", "DELETE_GLOBAL"), "it assigns to a global"),
+    **dict.fromkeys(("STORE_ATTR", "DELETE_ATTR"), "it assigns to an attribute"),
+}
+
+
+class Usage(NamedTuple):
+    globals: tuple[str, ...]
+    attributes: tuple[str, ...]
+    refusal: str | None
+
+
+@lru_cache(maxsize=4096)
+def usage(code: CodeType) -> Usage:
+    """The names that `code` and the functions nested in it use."""
+    names: dict[str, None] = {}
+    attributes: dict[str, None] = {}
+    refusal = None
+    pending = [code]
+    while pending:
+        current = pending.pop()
+        pending += [item for item in current.co_consts if isinstance(item, CodeType)]
+        for instruction in dis.get_instructions(current):
+            op, name = instruction.opname, instruction.argval
+            if op == "LOAD_GLOBAL":
+                names[name] = None
+            elif op in ("LOAD_ATTR", "LOAD_METHOD"):
+                attributes[name] = None
+            elif op in ("STORE_DEREF", "DELETE_DEREF") and name in code.co_freevars:
+                refusal = f"it assigns to the nonlocal {name}"
+            refusal = refusal or REFUSED_INSTRUCTIONS.get(op)
+    return Usage(tuple(names), tuple(attributes), refusal)

@@ -1,0 +1,180 @@
+"""The unrolled back end: run the function once on symbols, with `np` and `math` replaced."""
+
+import builtins
+import cmath
+import math
+from collections.abc import Callable, Mapping
+from functools import reduce
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..layout import Tree, tree_leaves, tree_map
+from ..tracing.array import IMPLEMENTED, Traced, dispatch, from_parts, is_traced, lift
+from ..tracing.calls import call
+from ..tracing.functions import filled
+from ..tracing.program import Program
+from ..tracing.tape import active_tape
+from ..tracing.ufuncs import LIBM, real_op
+from .rebuild import Rebuilder
+from .request import ARGS, CAPTURED, Position, Request, conform
+
+MAX_OPERATIONS = 5000  # a whole-array operation counts as a few, whatever its size
+INLINE_COST = 300
+
+
+def _array(value: Any, dtype: Any = None) -> Any:
+    if not is_traced(value):
+        return _writable(np.array(value, dtype))
+    return lift(value).astype(lift(value).dtype if dtype is None else dtype)
+
+
+def _asarray(value: Any, dtype: Any = None) -> Any:
+    if isinstance(value, (Traced, np.ndarray)) and (dtype is None or value.dtype == dtype):
+        return value
+    return _array(value, dtype)
+
+
+def _converter(kind: type, symbolic: Callable[..., Any]) -> Any:
+    def convert(*values: Any) -> Any:
+        return symbolic(*map(lift, values)) if is_traced(values) else kind(*values)
+
+    convert.dtype = np.dtype(kind)  # type: ignore[attr-defined]  # it may be used as dtype=
+    return convert
+
+
+def _extreme(builtin: Any, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def pick(*values: Any) -> Any:
+        items = tuple(values[0]) if len(values) == 1 else values
+        if not is_traced(items):
+            return builtin(items)
+        return reduce(lambda best, x: np.where(beats(x, best), x, best), items)
+
+    return pick
+
+
+def _scalar_function(plain: Any, symbolic: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(*values: Any) -> Any:
+        if not is_traced(values):
+            return plain(*values)
+        return symbolic(*(lift(value).reshape(()) for value in values))
+
+    return apply
+
+
+def _complex(real: Traced, imag: Any = 0.0) -> Traced:
+    return (
+        from_parts(real.astype(float), lift(imag).astype(float))
+        if real.kind != "c"
+        else real + 1j * imag
+    )
+
+
+def _full(shape: Any, value: Any, dtype: Any = None) -> Any:
+    return filled(value, shape, lift(value).dtype if dtype is None else dtype)
+
+
+REPLACEMENTS: dict[Any, Any] = {
+    np.array: _array,
+    np.asarray: _asarray,
+    np.ascontiguousarray: _asarray,
+    np.full: _full,
+    np.empty: lambda shape, dtype=float: filled(0, shape, dtype),
+    builtins.max: _extreme(builtins.max, lambda x, best: x > best),
+    builtins.min: _extreme(builtins.min, lambda x, best: x < best),
+    cmath.exp: _scalar_function(cmath.exp, lambda z: np.exp(z.astype(complex))),
+    **{
+        kind: _converter(kind, lambda x: x.astype(float).reshape(()))
+        for kind in (float, np.float64)
+    },
+    **{kind: _converter(kind, _complex) for kind in (complex, np.complex128)},
+    **{
+        getattr(math, name): _scalar_function(
+            getattr(math, name), lambda *values, name=name: real_op(name, *values, kind="f")
+        )
+        for name in {*LIBM.values(), "pow", "erf", "erfc"} - {"rint", "floor", "ceil", "trunc"}
+        if name not in ("log", "hypot")
+    },
+    math.log: _scalar_function(math.log, lambda x: real_op("log", x, kind="f")),
+    math.hypot: _scalar_function(math.hypot, lambda *values: reduce(np.hypot, values, 0.0)),
+}
+
+
+def _writable(result: Any) -> Any:
+    """A new array of floats becomes symbolic, so that it can take symbols later."""
+    fresh = isinstance(result, np.ndarray) and result.ndim and result.flags.writeable
+    if fresh and result.dtype.kind in "fc" and result.base is None:
+        return lift(result)
+    return result
+
+
+class _Module:
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return _replacement(getattr(self._module, name))
+
+
+def _replacement(value: Any) -> Any:
+    if isinstance(value, ModuleType):
+        return _Module(value)
+    if not callable(value):
+        return value
+    if value in REPLACEMENTS:
+        return REPLACEMENTS[value]
+    if isinstance(value, type) or getattr(value, "__module__", "") in ("builtins", "math", "cmath"):
+        return value
+
+    def function(*arguments: Any, **options: Any) -> Any:
+        if not is_traced([*arguments, *options.values()]):
+            return _writable(value(*arguments, **options))
+        if isinstance(value, np.ufunc):  # NumPy finds out= itself, but not symbols in a list
+            return value(*(lift(x) if is_traced(x) else x for x in arguments), **options)
+        result = dispatch(value, arguments, options)
+        return result if value in IMPLEMENTED else _writable(result)
+
+    return function
+
+
+class _SymbolicRebuilder(Rebuilder):
+    def fixed(self, value: Any, _items: list[Any]) -> Any:
+        return _replacement(value)
+
+
+def unroll(request: Request, static: Mapping[Position, Any]) -> Program:
+    """A program for the request, in which the `static` leaves are constants."""
+
+    def rebuilt(place: int, signature: Any, symbols: Tree) -> Any:
+        leaves = tree_leaves(symbols)
+        for leaf in leaves:
+            leaf.cells.flags.writeable = False
+        values = (static.get((place, i), leaf) for i, leaf in enumerate(leaves))
+        return _SymbolicRebuilder(values).build(signature)
+
+    def traced(t: Tree, y: Tree, shared: Tree, captured: Tree) -> Tree:
+        tape, calls = active_tape(), 0
+        function = rebuilt(CAPTURED, request.function, captured[1])
+
+        def callback(t: Any, y: Tree) -> Tree:
+            nonlocal calls
+            assert request.callback is not None
+            calls += 1
+            spent = tape.cost
+            y = conform(y, request.inputs[1].tree, "the state given to f", lift)
+            with tape.setting(budget=math.inf):
+                result = call(request.callback, t, y, shared)
+            tape.cost = spent
+            return tree_map(Traced.copy, result)
+
+        arguments = request.arrange(callback, t, tree_map(Traced.copy, y))
+        with tape.setting(exact=True, budget=tape.cost + MAX_OPERATIONS):
+            result = function(*arguments, *rebuilt(ARGS, request.args, shared))
+        result = conform(result, request.result, request.name, lift)
+        result = tree_map(
+            lambda x, slot: x.astype(complex if slot.kind == "c" else float), result, request.result
+        )
+        return request.with_count(result, float(calls))
+
+    return Program(traced, request.inputs, INLINE_COST)

@@ -1,0 +1,1 @@
+"""Turn recorded operations into machine code, through the LLVM that numba ships."""

@@ -1,0 +1,225 @@
+"""Compile a user's function with the best back end that keeps its meaning, and remember it."""
+
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .backends.python import Callback, Live, in_python
+from .backends.rebuild import Rebuilder, read_only
+from .backends.request import ARGS, CAPTURED, Declined, Position, Request, conform
+from .backends.snapshot import Snapshot, leaf_layout, refusal
+from .backends.unrolled import unroll
+from .codegen.native import COMPILER_LOCK
+from .layout import Layout, Slot, Tree, layout_of, tree_leaves, tree_map
+from .tracing.array import NeedsValue
+from .tracing.program import Callee, evaluate
+from .tracing.tape import Untraceable
+
+BACKENDS = ("unrolled", "numba", "python")
+AGREEMENT = 1e-7  # relative; a wrong kernel is off by far more, and rounding by far less
+
+
+class Compiled(NamedTuple):
+    callee: Callee
+    backend: str
+    reason: str  # why it is not a faster back end
+    baked: tuple[Position, ...] = ()  # the leaves that are constants in it
+    baked_values: Hashable = ()
+
+    def serves(self, function: Snapshot, args: Snapshot) -> bool:
+        """Whether it also holds for other values with the same signatures."""
+        return not self.baked or _values(function, args, self.baked) == self.baked_values
+
+
+class Site(NamedTuple):
+    """A function with the values that it is about to be called with."""
+
+    name: str
+    function: Snapshot
+    args: Snapshot
+    varying: dict[int, int]  # see Live
+    times: Layout
+    states: Layout
+    # The layout of `result(value)` is the kernel's output; it may raise for a bad value.
+    result: Callable[[Any], Tree]
+    samples: Callable[[], Iterable[tuple[Tree, Tree]]]  # (t, y): the real start, then neighbours
+    callback: Callee | None = None
+    shared: Tree = None  # the callback's third input, which starts with the leaves of the args
+
+    def leaves(self, place: int) -> list[Any]:
+        return (self.args if place == ARGS else self.function).leaves
+
+
+Variants = dict[tuple[Position, ...], dict[Hashable, Compiled]]
+
+
+@lru_cache(maxsize=512)
+def _variants(*_key: Hashable) -> Variants:
+    """The kernels of one function, by the leaves that are baked into them and their values."""
+    return {}
+
+
+def _values(function: Snapshot, args: Snapshot, positions: Sequence[Position]) -> Hashable:
+    leaves = ((args if place == ARGS else function).leaves[i] for place, i in positions)
+    return tuple([(array.dtype, array.tobytes()) for array in map(np.asarray, leaves)])
+
+
+def compile_function(site: Site, backend: str | None, role: Hashable) -> Compiled:
+    """`role` stands for all that `site.result` depends on."""
+    variants = _variants(
+        site.function.signature, site.args.signature, site.states, tuple(site.varying),
+        site.callback, backend, role,
+    )  # fmt: skip
+    for positions, table in list(variants.items()):
+        found = table.get(_values(site.function, site.args, positions) if positions else ())
+        # What a function in Python returns may depend on anything, so look again.
+        if found and (found.backend != "python" or _output(_probe(site)) is found.callee.output):
+            return found
+    with COMPILER_LOCK:
+        baked: dict[Position, Any] = {}
+        compiled = _choose(site, _probe(site), backend, baked)
+    positions = tuple(sorted(baked))
+    values = _values(site.function, site.args, positions)
+    compiled = compiled._replace(baked=positions, baked_values=values)
+    variants.setdefault(positions, {})[values] = compiled
+    return compiled
+
+
+def _output(request: Request) -> Layout:
+    return layout_of(request.with_count(request.result, 0.0))
+
+
+def _shared(site: Site) -> Tree:
+    return tuple(site.args.leaves) if site.callback is None else site.shared
+
+
+def _call_plain(site: Site, request: Request, function: Any, args: Any, t: Tree, y: Tree) -> Any:
+    callback = site.callback and Callback(request, request.inputs[ARGS].pack(site.shared))
+    y = site.states.unpack(site.states.pack(y))
+    with np.errstate(all="ignore"):
+        return function(*request.arrange(callback, tree_map(np.float64, t), y), *args)
+
+
+def _probe(site: Site) -> Request:
+    """Call the function as it is: its own errors surface here, and its result shows its shape."""
+    shared = leaf_layout(site.args.signature) if site.callback is None else site.callback.inputs[2]
+    captured = layout_of((Slot(), leaf_layout(site.function.signature).tree))
+    inputs = (site.times, site.states, shared, captured)
+    request = Request(
+        site.name, site.function.signature, site.args.signature, inputs, (), site.callback
+    )
+    start = next(iter(site.samples()))
+    value = _call_plain(site, request, site.function.value, site.args.value, *start)
+    return replace(request, result=site.result(value))
+
+
+def _choose(
+    site: Site, request: Request, forced: str | None, baked: dict[Position, Any]
+) -> Compiled:
+    reasons = []
+    try:
+        expected = [] if forced == "python" else _expected(site, request)
+    except Declined as error:
+        reasons.append(str(error))
+    else:
+        for backend, build in (("unrolled", _unrolled), ("numba", _numba)):
+            if forced in (None, backend):
+                try:
+                    callee = build(site, request, baked)
+                    _verify(site, callee, expected)
+                    return Compiled(callee, backend, "; ".join(reasons))
+                except Declined as error:
+                    reasons.append(str(error))
+    if forced not in (None, "python"):
+        raise ValueError(f"backend={forced!r} cannot run {site.name}: {reasons[-1]}")
+    return Compiled(in_python(request), "python", "; ".join(reasons))
+
+
+def _expected(site: Site, request: Request) -> list[tuple[Tree, Tree, Tree]]:
+    """(t, y, result) from plain Python, with everything but the state lent read-only."""
+    if reason := refusal(site.function.signature, site.args.signature):
+        raise Declined(reason)
+    function, args = (
+        Rebuilder(map(read_only, x.leaves)).build(x.signature) for x in (site.function, site.args)
+    )
+    results: list[tuple[Tree, Tree, Tree]] = []
+    for t, y in site.samples():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                value = _call_plain(site, request, function, args, t, y)
+            results.append((t, y, conform(value, request.result, site.name)))
+        except Exception as error:  # a neighbour may lie outside the function's domain
+            if not results:
+                raise Declined(f"it changes, or looks inside, what it is given ({error})") from None
+    return results
+
+
+def _verify(site: Site, callee: Callee, expected: list[tuple[Tree, Tree, Tree]]) -> None:
+    """A net under the other guards: the kernel must agree with plain Python at a few points."""
+    live = Live(site.function.value, site.args.value, {})
+    captured = (live.handle, tuple(site.function.leaves))
+
+    def flat(tree: Tree) -> np.ndarray:
+        return np.concatenate([np.ravel(leaf) for leaf in tree_leaves(tree)]) * 1.0
+
+    with np.errstate(all="ignore"):
+        wanted = np.array([flat(result) for _, _, result in expected])
+        outputs = [evaluate(callee, t, y, _shared(site), captured) for t, y, _ in expected]
+        found = np.array([flat(out)[: wanted.shape[1]] for out in outputs])
+        noise = 1e-14 * np.abs(flat(expected[0][1])).max(initial=0)
+        tolerance = AGREEMENT * np.abs(wanted[np.isfinite(wanted)]).max(initial=0) + noise
+        both_lost = ~np.isfinite(wanted) & ~np.isfinite(found)
+        if not ((np.abs(found - wanted) <= tolerance) | both_lost).all():
+            raise Declined("its compiled form gave other values than Python")
+
+
+def _unrolled(site: Site, request: Request, baked: dict[Position, Any]) -> Callee:
+    """Trace with every leaf a run-time input, then bake in those whose values Python asks for."""
+    while True:
+        program = unroll(request, dict(baked))
+        try:
+            with np.errstate(all="ignore"), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                program.trace()
+            return program
+        except Exception as error:
+            # NumPy wraps what a conversion raises.
+            cause = error if isinstance(error, Untraceable) else error.__cause__ or error
+            needed = _bakeable(site, request, cause) - set(baked)
+            if not needed:
+                raise Declined(str(cause)) from None
+            baked |= {(place, i): read_only(site.leaves(place)[i]) for place, i in needed}
+
+
+def _bakeable(site: Site, request: Request, error: BaseException) -> set[Position]:
+    """The leaves behind a needed value, if all are captured constants or integer arguments."""
+    positions = set()
+    for place, offset in error.inputs if isinstance(error, NeedsValue) else ():
+        layout = request.inputs[place]
+        index = next(i for i, span in enumerate(layout.spans) if offset < span.stop)
+        if place == CAPTURED:
+            positions.add((place, index - 1))
+        elif (
+            place == ARGS
+            and layout.slots[index].kind in "ib"
+            and index < len(site.args.leaves)
+            and index not in site.varying.values()
+        ):
+            positions.add((place, index))
+        else:
+            return set()
+    return positions
+
+
+def _numba(site: Site, request: Request, baked: dict[Position, Any]) -> Callee:
+    from .backends.numba_kernel import frozen_leaves, with_numba  # slow to import
+
+    frozen = {(place, i): read_only(site.leaves(place)[i]) for place, i in frozen_leaves(request)}
+    callee = with_numba(request, frozen, in_python(request))
+    baked |= frozen
+    return callee

@@ -1,0 +1,174 @@
+"""NumPy's elementwise functions on symbolic arrays. Complex arithmetic becomes real here."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..layout import DTYPES
+from .array import IMPLEMENTED, NeedsValue, Traced, from_parts, implements, lift, widest
+from .tape import active_tape
+
+LIBM = {
+    np.sqrt: "sqrt", np.cbrt: "cbrt", np.exp: "exp", np.exp2: "exp2", np.expm1: "expm1",
+    np.log: "log", np.log2: "log2", np.log10: "log10", np.log1p: "log1p", np.sin: "sin",
+    np.cos: "cos", np.tan: "tan", np.arcsin: "asin", np.arccos: "acos", np.arctan: "atan",
+    np.sinh: "sinh", np.cosh: "cosh", np.tanh: "tanh", np.arcsinh: "asinh", np.arccosh: "acosh",
+    np.arctanh: "atanh", np.arctan2: "atan2", np.hypot: "hypot", np.floor: "floor",
+    np.ceil: "ceil", np.trunc: "trunc", np.rint: "rint", np.fabs: "fabs", np.copysign: "copysign",
+    np.fmod: "fmod",
+}  # fmt: skip
+COMPLEX: dict[Any, Callable[[Any, Any], Traced]] = {
+    np.exp: lambda x, y: from_parts(np.exp(x) * np.cos(y), np.exp(x) * np.sin(y)),
+    np.sin: lambda x, y: from_parts(np.sin(x) * np.cosh(y), np.cos(x) * np.sinh(y)),
+    np.cos: lambda x, y: from_parts(np.cos(x) * np.cosh(y), -np.sin(x) * np.sinh(y)),
+    np.sinh: lambda x, y: from_parts(np.sinh(x) * np.cos(y), np.cosh(x) * np.sin(y)),
+    np.cosh: lambda x, y: from_parts(np.cosh(x) * np.cos(y), np.sinh(x) * np.sin(y)),
+}
+MAX_POWER = 16
+
+
+def real_op(op: str, *operands: Any, kind: str | None = None) -> Traced:
+    arrays = [lift(x) for x in operands]
+    if widest(*arrays) == "c":
+        raise NeedsValue(max(arrays, key=lambda x: x.kind == "c"), f"complex {op} is not traced")
+    return Traced(active_tape().apply(op, *(x.cells for x in arrays)), kind or widest(*arrays))
+
+
+def _numbers(*operands: Any) -> list[Traced]:
+    arrays = [lift(x) for x in operands]
+    if widest(*arrays) == "b":  # NumPy and Python disagree on what True + True is
+        raise NeedsValue(arrays[0], "it does arithmetic on booleans alone")
+    return arrays
+
+
+def _register_libm(ufunc: Any, name: str) -> None:
+    def apply(*operands: Any) -> Traced:
+        first = lift(operands[0])
+        if first.kind == "c" and ufunc in COMPLEX:
+            return COMPLEX[ufunc](first.real, first.imag)
+        return real_op(name, *operands, kind="f")
+
+    IMPLEMENTED[ufunc] = apply
+
+
+for _ufunc, _name in LIBM.items():
+    _register_libm(_ufunc, _name)
+
+IMPLEMENTED |= {
+    np.positive: lambda x: x.copy(),
+    np.conjugate: lambda x: x.conj().copy(),
+    np.subtract: lambda a, b: add(a, Traced(-lift(b).cells, lift(b).kind)),
+    np.square: lambda x: x * x,
+    np.maximum: lambda a, b: real_op("max", a, b),
+    np.minimum: lambda a, b: real_op("min", a, b),
+    np.less: lambda a, b: real_op("lt", a, b, kind="b"),
+    np.less_equal: lambda a, b: real_op("le", a, b, kind="b"),
+    np.greater: lambda a, b: real_op("lt", b, a, kind="b"),
+    np.greater_equal: lambda a, b: real_op("le", b, a, kind="b"),
+    np.equal: lambda a, b: real_op("eq", a, b, kind="b"),
+    np.not_equal: lambda a, b: real_op("ne", a, b, kind="b"),
+    np.logical_and: lambda a, b: real_op("and", a, b, kind="b"),
+    np.logical_or: lambda a, b: real_op("or", a, b, kind="b"),
+    np.logical_not: lambda x: x == 0,
+    np.bitwise_and: lambda a, b: np.logical_and(*_booleans(a, b)),
+    np.bitwise_or: lambda a, b: np.logical_or(*_booleans(a, b)),
+    np.invert: lambda x: np.logical_not(*_booleans(x)),
+    np.isnan: lambda x: (x.real != x.real) | (x.imag != x.imag),
+    np.isfinite: lambda x: (abs(x.real * 1.0) < np.inf) & (abs(x.imag * 1.0) < np.inf),
+    np.sign: lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+    np.deg2rad: lambda x: x * (np.pi / 180),
+    np.rad2deg: lambda x: x * (180 / np.pi),
+}
+
+
+def _booleans(*operands: Any) -> list[Traced]:
+    arrays = [lift(x) for x in operands]
+    for array in arrays:
+        if array.kind != "b":
+            raise NeedsValue(lift([x.ravel()[0] for x in arrays]), "it does bit arithmetic")
+    return arrays
+
+
+@implements(np.negative)
+def negative(x: Traced) -> Traced:
+    return Traced(-_numbers(x)[0].cells, x.kind)
+
+
+@implements(np.add)
+def add(a: Any, b: Any) -> Traced:
+    a, b = _numbers(a, b)
+    if widest(a, b) == "c":
+        return from_parts(real_op("add", a.real, b.real), real_op("add", a.imag, b.imag))
+    return real_op("add", a, b)
+
+
+@implements(np.multiply)
+def multiply(a: Any, b: Any) -> Traced:
+    a, b = lift(a), lift(b)
+    if a.kind == b.kind == "c":
+        return from_parts(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+    if widest(a, b) == "c":
+        z, x = (a, b) if a.kind == "c" else (b, a)
+        return from_parts(z.real * x, z.imag * x)
+    return real_op("mul", a, b)
+
+
+@implements(np.divide)
+def divide(a: Any, b: Any) -> Traced:
+    a, b = lift(a), lift(b)
+    if b.kind == "c":
+        if active_tape().exact:  # |b|^2 may overflow where the quotient does not
+            size = np.maximum(abs(b.real), abs(b.imag))
+            a, b = a / size, b / size
+        return a * b.conj() / (b.real * b.real + b.imag * b.imag)
+    if a.kind == "c":
+        return from_parts(a.real / b, a.imag / b)
+    divisor = active_tape().values(b.cells) if b.ndim == 0 else None
+    # Multiplying is faster, and for a power of two it is the same.
+    if divisor and (abs(np.frexp(divisor)[0]) == 0.5 or not active_tape().exact):
+        return a * (1 / divisor)
+    return real_op("div", a, b, kind="f")
+
+
+@implements(np.absolute)
+def absolute(x: Traced) -> Traced:
+    if x.kind != "c":
+        return real_op("fabs", x)
+    if active_tape().exact:
+        return np.hypot(x.real, x.imag)
+    return np.sqrt(x.real * x.real + x.imag * x.imag)
+
+
+@implements(np.remainder)
+def remainder(a: Any, b: Any) -> Traced:
+    a, b = _numbers(a, b)
+    if widest(a, b) == "i":  # doubles cannot hold every product of integers
+        return a.concrete() % b.concrete()
+    rest = np.fmod(a, b)
+    return np.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)  # the divisor's sign
+
+
+@implements(np.floor_divide)
+def floor_divide(a: Any, b: Any) -> Traced:
+    a, b = _numbers(a, b)
+    if widest(a, b) == "i":
+        return a.concrete() // b.concrete()
+    return np.where(b == 0, a / b, np.rint((a - remainder(a, b)) / b))
+
+
+@implements(np.power)
+def power(base: Any, exponent: Any) -> Traced:
+    base, exponent = _numbers(base, exponent)
+    kind = widest(base, exponent)
+    value = None
+    if exponent.ndim == 0 and exponent.kind != "c":
+        value = active_tape().values(exponent.cells)
+    if value is None or not abs(value) <= MAX_POWER or (2 * value) % 1:
+        return real_op("pow", base, exponent)
+    whole, half = divmod(abs(float(value)), 1)
+    result = np.sqrt(base) if half else lift(np.ones(base.shape, dtype=int)).astype(DTYPES[kind])
+    with active_tape().setting(exact=False):  # only products: nothing to fuse, and 1 * z is z
+        for bit in reversed(f"{int(whole):b}"):
+            result, base = (result * base if bit == "1" else result), base * base
+    return 1 / result if value < 0 else result

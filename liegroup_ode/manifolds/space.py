@@ -1,0 +1,183 @@
+"""The space of a state: a product of parts, each an array of copies of one manifold."""
+
+import copy
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..jit import Slot, Tree, per_copy
+from .algebra import Array, norm
+from .base import Euclidean, Manifold, Orbit
+from .charts import Action, Cayley, Exponential, Flat, LowRankCayley, LowRankExponential
+from .frames import Frames
+
+State = tuple[Array, ...]
+
+TALL = 4  # rows for each column, beyond which the low-rank exponential is cheaper
+TALL_WARNING_ROWS = 64
+MAX_DENSE_ROWS = 4000
+
+
+class Part:
+    """One array of the state."""
+
+    def __init__(self, manifold: Manifold, slot: Slot, generator: str | None, label: str) -> None:
+        self.manifold, self.slot, self.label = copy.deepcopy(manifold), slot, label
+        self.curved = not isinstance(manifold, Euclidean)
+        self.generator = generator if self.curved else None
+        copies = len(slot.shape) - manifold.ndim if self.curved else 0
+        self.lead, self.shape = slot.shape[:copies], slot.shape[copies:]
+        self.action = Action(self.manifold, self.generator)
+        if self.curved:
+            self._check(copies)
+
+    def _check(self, copies: int) -> None:
+        manifold = self.manifold
+        try:
+            if copies < 0:
+                raise ValueError(f"it needs {manifold.ndim} axes, not shape {self.slot.shape}")
+            manifold.check(self.shape, self.slot.kind == "c")
+        except ValueError as error:
+            raise ValueError(f"{self.label} does not fit {manifold!r}: {error}") from None
+        if self.generator not in manifold.generators:
+            choices = " or ".join(map(repr, manifold.generators))
+            raise ValueError(f"generator must be {choices} on {manifold!r}, not {self.generator!r}")
+        for method in ("defect", *["lift"] * (self.generator is None)):
+            if not manifold.defines(method):
+                raise TypeError(f"the manifold {manifold!r} must define {method}()")
+
+    @property
+    def value_shape(self) -> tuple[int, ...]:
+        """The shape of what the flow returns for this part."""
+        if self.generator is None:
+            return self.slot.shape
+        if self.generator == "body":
+            return (*self.lead, self.shape[1], self.shape[1])
+        return self.lead + self.manifold.generator_shape(self.shape)
+
+    def each(self, function: Callable[..., Tree], *arguments: Tree) -> Tree:
+        """Apply a function of one copy to every copy."""
+        owner = getattr(function, "__self__", None)
+        if isinstance(owner, Flat) and owner.action is None:
+            return function(*arguments)
+        return per_copy(function, self.lead, *arguments)
+
+    def casimirs(self, y: Array) -> Array | None:
+        return self.each(self.manifold.casimirs, y) if isinstance(self.manifold, Orbit) else None
+
+    def defect(self, y: Array, start_casimirs: Array | None) -> Array:
+        """The largest defect of any copy."""
+        if start_casimirs is not None:
+            return np.max(norm(self.casimirs(y) - start_casimirs, axis=-1))
+        return np.max(self.each(self.manifold.defect, y)) if self.curved else 0.0
+
+    def height(self) -> float:
+        """Rows for each column, where the low-rank forms apply; else zero."""
+        if not isinstance(self.manifold, Frames) or self.generator is not None:
+            return 0
+        return self.shape[0] / (*self.shape, 1)[1]
+
+    def flat(self) -> Flat:
+        return Flat(self.action if self.generator else None)
+
+    def frozen(self) -> Any:
+        if not self.curved:
+            return self.flat()
+        if self.height() > TALL and isinstance(self.manifold, Frames):
+            return LowRankExponential(self.manifold)
+        return Exponential(self.action)
+
+    def exponential(self, order: int) -> Any:
+        if not self.curved:
+            return self.flat()
+        rows = self.shape[0]
+        if self.height() > TALL and rows >= TALL_WARNING_ROWS:
+            advice = (
+                f"the exponential chart works with {rows} x {rows} matrices for {self.label}; "
+                "the chart ':cayley' and the method 'cf4' do not"
+            )
+            if rows > MAX_DENSE_ROWS:
+                raise ValueError(f"{advice}, and past {MAX_DENSE_ROWS} rows one of them is needed")
+            warnings.warn(advice, stacklevel=2)
+        return Exponential(self.action, order)
+
+    def cayley(self) -> Any:
+        if not self.curved:
+            return self.flat()
+        if not self.manifold.has_cayley(self.shape):
+            raise ValueError(
+                f"the Cayley transform leaves {self.manifold!r} at shape {self.shape}; use ':exp'"
+            )
+        if self.height() > 1 and isinstance(self.manifold, Frames):
+            return LowRankCayley(self.manifold)
+        return Cayley(self.action)
+
+
+class Product:
+    """One chart for each part, used as one: ``product.point(y0, u)`` maps over the parts."""
+
+    def __init__(self, parts: Sequence[Part], charts: Sequence[Any]) -> None:
+        self.parts, self.charts = parts, charts
+
+    def __getattr__(self, name: str) -> Callable[..., State]:
+        def on_every_part(*arguments: State) -> State:
+            rows = zip(self.parts, self.charts, *arguments, strict=True)
+            return tuple(part.each(getattr(chart, name), *row) for part, chart, *row in rows)
+
+        return on_every_part
+
+
+class Space:
+    """The parts of a state. Equal spaces share one object: see `space_of`."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts = tuple(parts)
+        self.slots = tuple(part.slot for part in parts)
+        self.curved = any(part.curved for part in parts)
+        self.flat = self.product(Part.flat)
+        self.frozen = self.product(Part.frozen)
+
+    def product(self, chart_of: Callable[[Part], Any]) -> Product:
+        return Product(self.parts, [chart_of(part) for part in self.parts])
+
+    def with_generators(self, generators: Sequence[str | None]) -> "Space":
+        manifolds = [part.manifold for part in self.parts]
+        return space_of(manifolds, self.slots, generators, [part.label for part in self.parts])
+
+    def casimirs(self, y: State) -> State:
+        return tuple(part.casimirs(x) for part, x in zip(self.parts, y, strict=True))
+
+    def defect(self, y: State, start_casimirs: State) -> Array:
+        """The largest defect of any part."""
+        rows = zip(self.parts, y, start_casimirs, strict=True)
+        return np.max(np.stack([part.defect(x, start) for part, x, start in rows]))
+
+    def restore(self, y: State) -> State:
+        pairs = zip(self.parts, y, strict=True)
+        return tuple(part.each(part.manifold.restore, x) if part.curved else x for part, x in pairs)
+
+
+_SPACES: dict[Hashable, Space] = {}
+
+
+def _settings(value: Any) -> Hashable:
+    if isinstance(value, Manifold):
+        return type(value), *map(_settings, vars(value).values())
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    return tuple(map(_settings, value)) if isinstance(value, (list, tuple)) else value
+
+
+def space_of(
+    manifolds: Sequence[Manifold],
+    slots: Sequence[Slot],
+    generators: Sequence[str | None],
+    labels: Sequence[str],
+) -> Space:
+    key = (_settings(manifolds), *slots, *generators, *labels)
+    if key not in _SPACES:
+        rows = zip(manifolds, slots, generators, labels, strict=True)
+        _SPACES[key] = Space([Part(*row) for row in rows])
+    return _SPACES[key]

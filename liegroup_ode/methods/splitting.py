@@ -1,0 +1,124 @@
+"""Splitting methods: a flow as a sum of pieces that can each be solved exactly."""
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..jit import Tree
+from ..manifolds.algebra import Array
+from ..manifolds.space import Space, State
+from .base import (
+    Attempt,
+    Field,
+    Helper,
+    Method,
+    Point,
+    Requirement,
+    Stepper,
+    combine,
+    difference,
+    largest,
+)
+from .commutator_free import follow
+from .composition import FRACTIONS, ComposedStepper
+
+AGREEMENT = 1e-8
+TRIAL_MOVE = 1e-2
+
+
+class StrangStepper(Stepper):
+    def __init__(self, pieces: Sequence[tuple[str, Space]]) -> None:
+        self.pieces = pieces
+
+    def _solve(self, f: Field, i: int, t: Array, h: Array, frozen_at: Array, start: Point) -> Point:
+        form, space = self.pieces[i]
+        if form == "map":
+            return Point.exact(f.helper(i, (t, h), start.y))
+        field = space.frozen.freeze(start.y, f.helper(i, frozen_at, start.y))
+        return follow(space, start, [(h, field)])
+
+    def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
+        *outer, inner = range(len(self.pieces))
+        middle = t + h / 2
+        for i in outer:
+            start = self._solve(f, i, t, h / 2, middle, start)
+        start = self._solve(f, inner, t, h, middle, start)
+        for i in reversed(outer):
+            start = self._solve(f, i, middle, h / 2, middle, start)
+        return Attempt(start)
+
+    def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
+        """Either fault would give a wrong order, or a wrong flow, without any sign."""
+        found, velocities = [], []
+        for i, (form, space) in enumerate(self.pieces):
+            if form != "field":
+                continue
+            value = f.helper(i, t, y)
+            velocities.append(space.flat.slope(y, value))
+            speed = largest(velocities[-1])
+            h = np.where(speed > 0, TRIAL_MOVE * largest(nearby) / speed, 0.0)
+            moved = self._solve(f, i, t, h, t, Point.exact(y)).y
+            frozen = [space.frozen.freeze(x, f.helper(i, t, x)) for x in (y, moved)]
+            # Its two frozen forms must move the same point in the same way.
+            ends = [follow(space, Point.exact(moved), [(h, field)]).y for field in frozen]
+            complaint = (
+                f"piece {i} of the splitting changes along its own motion, so one frozen step "
+                "does not solve it; give its generator, or its exact map g(t, y, h, *args)"
+            )
+            limit = AGREEMENT * TRIAL_MOVE * largest(nearby)
+            found.append(Requirement(largest(difference(*ends)), limit, complaint))
+        if len(velocities) == len(self.pieces):
+            gap = difference(combine([1] * len(velocities), velocities), f.velocity(t, y))
+            complaint = (
+                "the pieces of the splitting do not add up to the flow: they miss by {size:.3g}"
+            )
+            limit = AGREEMENT * (largest(tuple(velocities)) + largest(f.velocity(t, nearby)))
+            found.append(Requirement(largest(gap), limit, complaint))
+        return found
+
+
+class Splitting(Method):
+    """Strang splitting, and its compositions of order 4 and 6.
+
+    Parameters
+    ----------
+    flows : sequence of callables
+        The pieces, outermost first; they take the same ``args`` as the flow. A piece is either
+        a field ``g(t, y, *args)`` that stays constant along its own motion (a kick, a drift, a
+        spin among frozen neighbours), or an exact map ``g(t, y, h, *args)`` that returns the
+        state after time h; its third parameter must be called ``h`` or ``dt``.
+    order : {2, 4, 6}
+    name : str, optional
+    """
+
+    keeps_manifold = True
+    citation = "Strang 1968; Yoshida 1990"
+
+    def __init__(
+        self, flows: Sequence[Callable[..., Any]], order: int = 2, *, name: str | None = None
+    ) -> None:
+        if not isinstance(flows, Sequence) or not flows or not all(map(callable, flows)):
+            raise TypeError("flows must be a sequence of functions")
+        if order not in FRACTIONS:
+            raise ValueError(f"order must be 2, 4 or 6, not {order!r}")
+        self.flows, self.order, self.name = tuple(flows), order, name or f"splitting{order}"
+        self._parameters = [list(inspect.signature(flow).parameters) for flow in flows]
+
+    @property
+    def key(self) -> Hashable:
+        return "splitting", self.order
+
+    def helpers(self, argument_count: int) -> tuple[Helper, ...]:
+        return tuple(
+            Helper(flow, "map")
+            if names[2:3] in (["h"], ["dt"]) and len(names) != 2 + argument_count
+            else Helper(flow, "field", getattr(flow, "generator", None) or ...)
+            for flow, names in zip(self.flows, self._parameters, strict=True)
+        )
+
+    def stepper(
+        self, space: Space, helpers: Sequence[tuple[str, Space]], adaptive: bool
+    ) -> Stepper:
+        return ComposedStepper(StrangStepper(helpers), self.order)

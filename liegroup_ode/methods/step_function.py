@@ -1,0 +1,63 @@
+"""A method that the user writes as one function."""
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from ..jit import Tree
+from ..manifolds.algebra import Array
+from ..manifolds.space import Space
+from .base import Attempt, Field, Helper, Method, Point, Stepper
+
+
+class FunctionStepper(Stepper):
+    def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
+        return Attempt(Point.exact(f.helper(0, (t, h), start.y)))
+
+
+def _without_args(step: Callable[..., Any]) -> Callable[..., Any]:
+    def call_step(f: Any, t: Any, y: Any, h: Any, *_args: Any) -> Any:
+        return step(f, t, y, h)
+
+    return call_step
+
+
+class StepFunction(Method):
+    def __init__(self, step: Callable[..., Any], order: int, name: str | None) -> None:
+        if not isinstance(order, int) or order < 1:
+            raise ValueError(f"order must be a positive integer, not {order!r}")
+        parameters = inspect.signature(step).parameters.values()
+        required = [p for p in parameters if p.default is p.empty]
+        if len(required) < 4:
+            raise TypeError("a step function takes (f, t, y, h), and may go on to take the args")
+        self.step, self.order, self.name = step, order, name or step.__name__
+        self._function = step if len(required) > 4 else _without_args(step)
+        self.__doc__ = step.__doc__
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.step(*arguments)
+
+    @property
+    def key(self) -> Hashable:
+        return "step function"
+
+    def helpers(self, argument_count: int) -> tuple[Helper, ...]:
+        return (Helper(self._function, "step"),)
+
+    def stepper(self, space: Space, helpers: Sequence[Any], adaptive: bool) -> Stepper:
+        return FunctionStepper()
+
+
+def method(*, order: int, name: str | None = None) -> Callable[[Callable[..., Any]], StepFunction]:
+    """Make a fixed-step method of ``step(f, t, y, h)``, which returns the next state.
+
+    ``f(t, y)`` gives dY/dt in the structure of y. If the function has further parameters, they
+    receive the flow's ``args``. It is compiled as a flow is.
+
+    Parameters
+    ----------
+    order : int
+        The order that it is meant to have.
+    name : str, optional
+    """
+    return lambda step: StepFunction(step, order, name)

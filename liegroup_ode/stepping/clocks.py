@@ -1,0 +1,156 @@
+"""Step control: where each step ends, and whether it stands. Traced, so it has no branches."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..jit import Tree, tree_leaves, tree_map, while_loop
+from ..jit.tracing.tape import active_tape
+from ..manifolds.algebra import Array, squared_norm
+from ..manifolds.space import State
+from ..methods.base import Attempt, Stepper, combine, difference
+from .model import TracedField
+from .records import (
+    EPSILON,
+    GO,
+    NOT_CONVERGED,
+    NOT_FINITE,
+    RETRY,
+    STEP_TOO_SMALL,
+    Clock,
+    Lane,
+    Orders,
+)
+
+# The controller of Hairer, Norsett and Wanner (1993, II.4), with SciPy's constants.
+SAFETY, MIN_FACTOR, MAX_FACTOR = 0.9, 0.2, 10.0
+TINY = 1e-300
+
+
+def all_finite(tree: Tree) -> Array:
+    with active_tape().setting(exact=True):  # x - x is NaN unless x is finite
+        total = sum(np.sum(x - x) for x in tree_leaves(tree))
+    return total.real + total.imag == 0 if np.iscomplexobj(total) else total == 0
+
+
+def smallest_step(t: Array) -> Array:
+    return np.maximum(10 * EPSILON * abs(t), TINY)
+
+
+def counted(clock: Clock, moved: Clock, signal: Array) -> Clock:
+    """`moved` if the signal lets the step stand; otherwise the clock stays where it was."""
+    stands = signal == GO
+    return moved._replace(
+        t=np.where(stands, moved.t, clock.t),
+        steps=clock.steps + np.where(stands, 1, 0),
+        signal=signal,
+    )
+
+
+class FixedClock:
+    """Steps between the points t0 + k dt, formed from k, and the stops."""
+
+    def begin(self, f: TracedField, orders: Orders, lane: Lane) -> Clock:
+        clock = lane.clock
+        return clock._replace(h=np.where(clock.h == 0, orders.dt, clock.h))
+
+    def advance(
+        self, f: TracedField, stepper: Stepper, orders: Orders, lane: Lane
+    ) -> tuple[Clock, Attempt]:
+        clock = lane.clock
+        target, stop = (clock.tick + 1) * orders.dt, abs(orders.stop - orders.t0)
+        slack = 4 * EPSILON * np.maximum(abs(orders.t0), abs(orders.stop))  # no sliver of a step
+        lands, passes = target >= stop - slack, target <= stop + slack
+        h = orders.direction * np.where(lands, stop - clock.elapsed, clock.h)
+        attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
+        moved = clock._replace(
+            t=np.where(lands, orders.stop, orders.t0 + orders.direction * target),
+            h=np.where(passes, orders.dt, target - stop),
+            taken=h,
+            tick=clock.tick + np.where(passes, 1, 0),
+            elapsed=np.where(lands, stop, target),
+        )
+        signal = np.where(all_finite(attempt.end.y), GO, NOT_FINITE)
+        return counted(clock, moved, np.where(attempt.converged, signal, NOT_CONVERGED)), attempt
+
+
+def _scales(orders: Orders, sizes: State) -> State:
+    rtol = tree_map(lambda x: np.maximum(x, EPSILON), orders.rtol)  # no step can beat rounding
+    rows = zip(sizes, rtol, orders.atol, strict=True)
+    return tuple((absolute + TINY) + relative * size for size, relative, absolute in rows)
+
+
+def _mean_square(values: State, scales: State) -> Array:
+    count = max(sum(math.prod(x.shape) for x in values), 1)
+    return sum(squared_norm(x / scale) for x, scale in zip(values, scales, strict=True)) / count
+
+
+class AdaptiveClock:
+    def __init__(self, error_order: int) -> None:
+        self.exponent = 1 / (error_order + 1)
+
+    def begin(self, f: TracedField, orders: Orders, lane: Lane) -> Clock:
+        """The first step, after Hairer, Norsett and Wanner (1993, II.4)."""
+        clock, y, flat = lane.clock, lane.point.y, f.model.space.flat
+        slope, calls = flat.slope(y, lane.memory), f.calls
+
+        def choose(_: Array) -> tuple[Any, ...]:
+            scales, room = _scales(orders, tree_map(abs, y)), abs(orders.stop - clock.t)
+            size, speed = (np.sqrt(_mean_square(x, scales)) for x in (y, slope))
+            trial = np.where((size < 1e-5) | ~(speed >= 1e-5), 1e-6, 0.01 * size / speed)
+            trial = np.minimum(np.maximum(trial, TINY), room)
+            h = orders.direction * trial
+            change = difference(f.velocity(clock.t + h, combine((1, h), (y, slope))), slope)
+            bend = np.sqrt(_mean_square(change, scales)) / trial
+            rate = np.where(bend > speed, bend, speed)
+            guess = np.where(
+                rate <= 1e-15, np.maximum(1e-6, trial * 1e-3), (0.01 / rate) ** self.exponent
+            )
+            return False, np.maximum(np.minimum(100 * trial, guess), TINY)
+
+        given = np.where(clock.h == 0, orders.dt, clock.h)
+        needed = (given == 0) & (orders.stop != clock.t) & all_finite(slope)
+        (h,) = while_loop(choose, needed, given)
+        f.calls = calls + np.where(needed, 1, 0)
+        stuck = ~all_finite(slope) & (orders.stop != clock.t)
+        return clock._replace(h=h, signal=np.where(stuck, NOT_FINITE, GO))
+
+    def _squared_error(self, orders: Orders, y: State, attempt: Attempt) -> Array:
+        sizes = tree_map(lambda a, b: np.where(abs(a) > abs(b), abs(a), abs(b)), y, attempt.end.y)
+        scales = _scales(orders, sizes)
+        if len(attempt.errors) == 1:
+            return _mean_square(attempt.errors[0], scales)
+        fine, coarse = (_mean_square(error, scales) for error in attempt.errors)
+        return np.where(fine == 0, 0.0, fine * (fine / (fine + 0.01 * coarse)))  # DOP853's blend
+
+    def advance(
+        self, f: TracedField, stepper: Stepper, orders: Orders, lane: Lane
+    ) -> tuple[Clock, Attempt]:
+        clock, floor = lane.clock, smallest_step(lane.clock.t)
+        wanted = np.where(clock.h < orders.max_step, clock.h, orders.max_step)
+        wanted = np.where(wanted > floor, wanted, floor)
+        t = clock.t + orders.direction * wanted
+        lands = orders.direction * (t - orders.stop) > 0
+        t = np.where(lands, orders.stop, t)
+        h = t - clock.t
+        attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
+
+        error = self._squared_error(orders, lane.point.y, attempt)
+        finite = all_finite((attempt.end.y, attempt.memory))
+        accepted = (error < 1) & finite
+        factor = SAFETY * error ** (-self.exponent / 2)
+        most = np.where(clock.retrying, 1.0, MAX_FACTOR)
+        factor = np.where(
+            finite & (factor > MIN_FACTOR), np.where(factor < most, factor, most), MIN_FACTOR
+        )
+        proposal = abs(h) * factor
+        # A step that a stop cut short says little about the next one.
+        proposal = np.where(accepted & lands & (wanted > proposal), wanted, proposal)
+        failure = np.where(finite, STEP_TOO_SMALL, NOT_FINITE)
+        signal = np.where(accepted, GO, np.where(proposal < floor, failure, RETRY))
+        moved = clock._replace(
+            t=t, h=proposal, taken=h, retrying=~accepted,
+            rejected=clock.rejected + np.where(accepted, 0, 1),
+        )  # fmt: skip
+        return counted(clock, moved, signal), attempt

@@ -1,0 +1,101 @@
+"""What is measured along a run, and what is checked before it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import Tree, tree_map
+from ..manifolds.algebra import Array
+from ..manifolds.space import Part, State
+from ..methods.base import Requirement, largest
+from .clocks import all_finite
+from .model import Model, TracedField
+
+MAX_START_DEFECT = 1e-8
+MAX_NORMAL_PART = 1e-6  # relative to the field and its rate of change
+NUDGE = 1e-8  # its square is below rounding, so the nudged point is on the manifold
+
+
+class Measures(NamedTuple):
+    """At the start the first two fields are kept, as the *anchors*. Rows hold all but the first."""
+
+    casimirs: Tree
+    invariants: Tree
+    observables: Tree = None
+    defect: Array = None
+
+
+class Peaks(NamedTuple):
+    defect: Array
+    drifts: Tree
+
+
+def anchors_at(model: Model, t: Array, y: State, params: Tree) -> Measures:
+    return Measures(model.space.casimirs(y), model.evaluate("invariants", t, y, params))
+
+
+def measure(model: Model, t: Array, y: State, params: Tree, anchors: Measures) -> Measures:
+    return anchors_at(model, t, y, params)._replace(
+        observables=model.evaluate("observables", t, y, params),
+        defect=model.space.defect(y, anchors.casimirs),
+    )
+
+
+def peaks_at(model: Model, t: Array, y: State, params: Tree, anchors: Measures) -> Peaks:
+    now = measure(model, t, y, params, anchors)
+    return Peaks(now.defect, tree_map(lambda a, b: abs(a - b), now.invariants, anchors.invariants))
+
+
+def _nudged(part: Part, y: Array) -> Array:
+    shape = part.value_shape
+    pattern = np.sin(np.arange(1, 1 + np.prod(shape, dtype=int)) ** 2.0).reshape(shape)
+    size = largest(y)
+    pattern = pattern * (1 + 0.7j if np.iscomplexobj(y) else 1) * np.where(size > 0, size, 1.0)
+    if part.curved and part.generator is None:
+        pattern = pattern - part.each(part.manifold.normal, y, pattern)
+    elif part.curved:
+        pattern = part.each(part.action.push, y, part.each(part.action.omega, y, pattern))
+        pattern = pattern / np.where(size > 0, size, 1.0)
+    return y + NUDGE * pattern
+
+
+def nearby(model: Model, y: State) -> State:
+    return tuple(_nudged(part, x) for part, x in zip(model.space.parts, y, strict=True))
+
+
+def tangency(f: TracedField, t: Array, y: State, on_manifold: bool) -> list[Requirement]:
+    """At an equilibrium the field is all rounding, so its rate of change joins the scale."""
+    parts = f.model.space.parts
+    checked = [i for i, p in enumerate(parts) if p.curved and (on_manifold or p.generator)]
+    if not checked:
+        return []
+    here, there = f(t, y), f(t, nearby(f.model, y))
+    found = []
+    for i in checked:
+        part, rate = parts[i], largest(there[i] - here[i]) / NUDGE
+        size = np.max(part.each(part.action.violation, y[i], here[i]))
+        complaint = (
+            f"the generator for {part.label} is not in the Lie algebra of {part.manifold!r}"
+            if part.generator
+            else f"the field is not tangent to {part.manifold!r} at {part.label}"
+        )
+        limit = MAX_NORMAL_PART * (largest(here[i]) + rate)
+        found.append(Requirement(size, limit, complaint + ": it is off by {size:.3g}"))
+    return found
+
+
+def start_requirements(model: Model, y: State, on_manifold: bool) -> list[Requirement]:
+    found = [Requirement(~all_finite(y), 0.0, "y0 must be finite")]
+    for part, x in zip(model.space.parts, y, strict=True):
+        if not (part.curved and on_manifold):
+            continue
+        where = f"{part.label} is not on {part.manifold!r}: "
+        advice = "; project it, or pass check_start=False"
+        complaint = f"its defect is {{size:.3g}}, above {MAX_START_DEFECT:g}{advice}"
+        found.append(
+            Requirement(part.defect(x, part.casimirs(x)), MAX_START_DEFECT, where + complaint)
+        )
+        if part.manifold.defines("determinant_error"):
+            error = np.max(part.each(part.manifold.determinant_error, x))
+            found.append(Requirement(error, 1.0, where + "its determinant is off by {size:.3g}"))
+    return found

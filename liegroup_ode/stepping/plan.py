@@ -1,0 +1,178 @@
+"""A plan: all the kernels of one model under one method, and the layouts of their buffers."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..jit import Layout, Program, Slot, Tree, layout_of, tree_map
+from ..jit.codegen.native import Kernel
+from ..jit.host import LANES
+from ..manifolds.algebra import Array
+from ..manifolds.space import State
+from ..methods.base import Method, Point, combine, largest
+from ..methods.scipy_methods import SampledStepper, SciPy
+from . import monitors
+from .clocks import AdaptiveClock, FixedClock
+from .model import Model, TracedField
+from .records import GO, STEADY_STATE, WAKE, Clock, Lane, Orders
+from .scipy_clock import SciPyClock
+
+
+class Features(NamedTuple):
+    """The options that change what is compiled. Numbers never do."""
+
+    adaptive: bool
+    monitor: bool
+    check_start: bool
+    interpolates: bool
+    stops_when_steady: bool
+    side_by_side: bool  # members may share vectors
+    tolerances: tuple[bool, bool]  # whether rtol and atol have a value for each entry
+
+
+class Dense(NamedTuple):
+    """All that is needed to evaluate the solution inside one step."""
+
+    t: Array
+    h: Array
+    y: State
+    data: Tree
+
+
+class Plan:
+    def __init__(self, model: Model, method: Method, features: Features) -> None:
+        self.model, self.features, self.keeps_manifold = model, features, method.keeps_manifold
+        helpers = [(form, space) for form, space, _ in model.helpers]
+        self.stepper = method.stepper(model.space, helpers, features.adaptive)
+        self.clock: Any = FixedClock()
+        if isinstance(method, SciPy) and isinstance(self.stepper, SampledStepper):
+            self.clock = SciPyClock(method, model, self.stepper, features.interpolates)
+        elif features.adaptive and method.error_order is not None:
+            self.clock = AdaptiveClock(method.error_order)
+        self.complaints: list[str] = []
+        self.running_checks = range(0)
+        self.idle_runners: list[Any] = []
+        self.steps_per_slice = 1  # learnt as it runs
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        model, slots = self.model, self.model.space.slots
+        self.y, self.params, time = layout_of(slots), model.params, layout_of(Slot())
+        tolerances = (
+            tuple(Slot(slot.shape if each else ()) for slot in slots)
+            for each in self.features.tolerances
+        )
+        self.orders = layout_of(Orders(*[Slot()] * (len(Orders._fields) - 2), *tolerances))
+        point = (time, self.y, self.params)
+        self.anchors = Program(lambda *x: monitors.anchors_at(model, *x), point).output
+        drifts = tree_map(lambda slot: Slot(slot.shape), self.anchors.tree.invariants)
+        self.peaks = layout_of(monitors.Peaks(Slot(), drifts) if self.features.monitor else ())
+        clock = Clock(*[Slot()] * len(Clock._fields))
+        self.head = layout_of(Lane(clock, Point(slots, slots), self.peaks.tree))
+
+        start = Program(self._start, (self.orders, self.head, self.params))
+        self.carried = start.output
+        step = Program(self._step, (self.orders, self.carried, self.params, self.anchors))
+        self.programs = {
+            "start": start,
+            "step": step,
+            "measure": Program(lambda *x: monitors.measure(model, *x), (*point, self.anchors)),
+            "check": Program(self._check, point),
+        }
+        if self.features.interpolates:
+            interpolant = Program(self._interpolant, (self.carried, step.output, self.params))
+            self.dense = layout_of(interpolant.output.tree[0])
+            self.programs["interpolant"] = interpolant
+            self.programs["interpolate"] = Program(
+                self._interpolate, (time, self.dense, self.params)
+            )
+        if model.events:
+            self.programs["event_values"] = Program(lambda *x: model.evaluate("events", *x), point)
+        self.measures = layout_of(self.programs["measure"].output.tree._replace(casimirs=None))
+
+    @cached_property
+    def vectorizes(self) -> bool:
+        return all(program.vectorizes for program in self.programs.values())
+
+    @cached_property
+    def lanes(self) -> int:
+        return LANES if self.features.side_by_side and self.vectorizes else 1
+
+    @cached_property
+    def kernels(self) -> dict[str, Kernel]:
+        return {name: program.kernel(self.lanes) for name, program in self.programs.items()}
+
+    def output(self, name: str) -> Layout:
+        return self.programs[name].output if name in self.programs else layout_of(())
+
+    # The kernels
+
+    def _start(self, orders: Orders, lane: Lane, params: Tree) -> Lane:
+        """Begin a run, or begin again after a stop."""
+        f = TracedField(self.model, params)
+        lane = lane._replace(memory=self.stepper.begin(f, lane.clock.t, lane.point.y))
+        clock = self.clock.begin(f, orders, lane._replace(clock=lane.clock._replace(signal=GO)))
+        signal = np.where(clock.signal == GO, WAKE, clock.signal)
+        return lane._replace(clock=_as_floats(clock, signal, f))
+
+    def _step(self, orders: Orders, lane: Lane, params: Tree, anchors: Tree) -> Lane:
+        f = TracedField(self.model, params)
+        clock, attempt = self.clock.advance(f, self.stepper, orders, lane)
+        end = tree_map(lambda new, old: new.astype(old.dtype), attempt.end, lane.point)
+        peaks = lane.peaks
+        if self.features.monitor:
+            now = monitors.peaks_at(self.model, clock.t, end.y, params, anchors)
+            peaks = tree_map(np.maximum, peaks, now)
+        wanted = (orders.direction * clock.t >= orders.wake_time) | (
+            clock.steps >= orders.wake_steps
+        )
+        signal = np.where(wanted, WAKE, GO)
+        if self.features.stops_when_steady:
+            change = combine((1, -1, 1, -1), (end.y, lane.point.y, end.low, lane.point.low))
+            signal = np.where(
+                largest(change) <= orders.steady * abs(clock.taken), STEADY_STATE, signal
+            )
+        signal = np.where(orders.active, np.where(clock.signal == GO, signal, clock.signal), GO)
+        stages = attempt.stages if self.features.interpolates else None
+        return Lane(_as_floats(clock, signal, f), end, peaks, attempt.memory, stages)
+
+    def _check(self, t: Array, y: State, params: Tree) -> Tree:
+        f, on_manifold = TracedField(self.model, params), self.features.check_start
+        found = monitors.start_requirements(self.model, y, on_manifold)
+        first = len(found)
+        found += monitors.tangency(f, t, y, on_manifold)
+        self.running_checks = range(first, len(found))
+        found += self.stepper.requirements(f, t, y, monitors.nearby(self.model, y))
+        self.complaints = [requirement.complaint for requirement in found]
+        return tuple((1.0 * size, 1.0 * limit) for size, limit, _ in found)
+
+    def _interpolant(self, old: Lane, new: Lane, params: Tree) -> tuple[Dense, Array]:
+        f, t, h, y = TracedField(self.model, params), old.clock.t, new.clock.taken, old.point.y
+        data = self.stepper.interpolant(f, t, h, y, new.point.y, new.stages)
+        return Dense(t, h, y, data), 1.0 * f.calls
+
+    def _interpolate(self, t: Array, dense: Dense, params: Tree) -> tuple[Array, State, Array]:
+        f, theta = TracedField(self.model, params), (t - dense.t) / dense.h
+        y = self.stepper.interpolate(f, dense.t, dense.h, dense.y, dense.data, theta)
+        return t, tree_map(lambda new, old: new.astype(old.dtype), y, dense.y), 1.0 * f.calls
+
+
+def _as_floats(clock: Clock, signal: Array, f: TracedField) -> Clock:
+    clock = clock._replace(signal=signal, evaluations=clock.evaluations + f.calls)
+    return tree_map(lambda x: 1.0 * x, clock)
+
+
+MAX_PLANS = 256
+_plans: dict[Hashable, Plan] = {}
+
+
+def plan_for(model: Model, method: Method, features: Features) -> Plan:
+    key = model, type(method), method.key, features
+    plan = _plans.get(key)
+    if plan is None:
+        if len(_plans) >= MAX_PLANS:
+            _plans.pop(next(iter(_plans)), None)
+        plan = _plans[key] = Plan(model, method, features)
+    return plan
