@@ -45,6 +45,10 @@ __version__ = "0.1.0"
 # These import pandas, matplotlib or SciPy, so they load on first use: name -> module.
 _LAZY = {
     "analysis": "analysis",
+    "diagnostics": "diagnostics",
+    "joint_diagonalize": "decompositions",
+    "svd": "decompositions",
+    "solve_ivp": "ivp",
 }
 
 __all__ = [

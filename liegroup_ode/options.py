@@ -43,6 +43,7 @@ class Options(NamedTuple):
     progress: bool | None = None
     backend: str | None = None
     on_failure: str = "raise"
+    roots_at_start: bool = False  # SciPy's rule for events, which `solve_ivp` follows
 
 
 def read_options(given: dict[str, Any]) -> Options:
@@ -196,7 +197,7 @@ def set_course(
         t0, t1, dt or first, positive("max_step", options.max_step, infinite=True),
         positive("max_steps", limit, infinite=True), positive("steady_state", steady, zero=True),
         tolerances, stretches, saving, bool(options.save_states), bool(options.dense_output),
-        np.array(rules, dtype=float) if rules else _NO_EVENTS,
+        np.array(rules, dtype=float) if rules else _NO_EVENTS, options.roots_at_start,
     )  # fmt: skip
 
 

@@ -1,6 +1,25 @@
-"""Ready problems. Each function returns a `Problem`, and all its arguments have defaults."""
+"""Ready problems. Each function returns a `Problem`, and all its arguments have defaults.
 
-from .rigid_bodies import rigid_body
-from .svd import hm_ambient, hm_body, wh2, wh3, wh4
+The catalogue is whatever the modules of this package list in their ``__all__``.
+"""
 
-__all__ = ["hm_ambient", "hm_body", "rigid_body", "wh2", "wh3", "wh4"]
+import importlib
+import pkgutil
+from collections.abc import Callable
+
+from ..problem import Problem
+
+_CATALOGUE: dict[str, Callable[..., Problem]] = {}
+for _found in pkgutil.iter_modules(__path__):
+    _module = importlib.import_module(f"{__name__}.{_found.name}")
+    _CATALOGUE |= {name: getattr(_module, name) for name in _module.__all__}
+globals().update(_CATALOGUE)  # a problem may have the name of its module
+
+
+def names() -> list[str]:
+    """The names of the problems."""
+    return list(_CATALOGUE)
+
+
+def __getattr__(name: str) -> Callable[..., Problem]:
+    raise AttributeError(f"there is no problem {name!r}: there are {', '.join(_CATALOGUE)}")

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 from ..flows import rigid_bodies as flows
 from ..problem import Problem
 
+__all__ = ["rigid_body"]
+
 
 def rigid_body(
     inertia: ArrayLike = (2.0, 1.0, 2 / 3), momentum: ArrayLike | None = None

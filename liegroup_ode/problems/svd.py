@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from ..flows import svd as flows
 from ..problem import Problem
 
+__all__ = ["hm_ambient", "hm_body", "wh2", "wh3", "wh4"]
+
 # Fiori 2003, sec. 4.1.
 PAPER_MATRIX = np.array(
     [
