@@ -64,6 +64,9 @@ class Layout:
             self.size += slot.size
         self.offsets = tree_like(tree, (span.start for span in self.spans))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return layout_of, (self.tree,)
+
     def views(self, flat: np.ndarray) -> list[np.ndarray]:
         """The arrays that lie along the last axis of `flat`, without copying."""
         lead = flat.shape[:-1]
