@@ -5,21 +5,42 @@ from numpy.typing import ArrayLike
 
 from ..flows import rigid_bodies as flows
 from ..problem import Problem
+from ._inputs import numbers
 
-__all__ = ["rigid_body"]
+__all__ = ["heavy_top", "rigid_body"]
 
 
 def rigid_body(
     inertia: ArrayLike = (2.0, 1.0, 2 / 3), momentum: ArrayLike | None = None
 ) -> Problem:
     """The free rigid body, which tumbles for ever."""
-    moments = np.array(inertia, dtype=float)
-    m = np.array([np.cos(1.1), 0.0, np.sin(1.1)] if momentum is None else momentum, dtype=float)
-    if moments.shape != (3,) or not (moments > 0).all():
-        raise ValueError("inertia must be three positive numbers")
-    if m.shape != (3,):
-        raise ValueError("momentum must be three numbers")
+    moments = numbers("inertia", inertia, (3,), positive=True)
+    m = numbers("momentum", [np.cos(1.1), 0, np.sin(1.1)] if momentum is None else momentum, (3,))
     period = 1 / (float(np.linalg.norm(m / moments)) or 1.0)
     return Problem(
         flows.rigid_body, (0.0, 100 * period), (np.eye(3), m), (moments,), dt=0.02 * period
     )
+
+
+def heavy_top(
+    inertia: ArrayLike = (2.0, 2.0, 1.0),
+    weight: ArrayLike = (0.0, 0.0, 1.0),
+    momentum: ArrayLike = (0.4, 0.2, 2.0),
+    vertical: ArrayLike = (0.0, 0.6, 0.8),
+) -> Problem:
+    """The heavy top; by default Lagrange's symmetric one, which nods as it precesses.
+
+    Parameters
+    ----------
+    inertia : array_like, shape (3,)
+        The principal moments about the pivot.
+    weight : array_like, shape (3,)
+        m g times the vector from the pivot to the centre of mass.
+    momentum, vertical : array_like, shape (3,)
+        The angular momentum and the upward unit vector at the start, in the body.
+    """
+    moments, chi = numbers("inertia", inertia, (3,), positive=True), numbers("weight", weight, (3,))
+    y0 = np.stack([numbers("momentum", momentum, (3,)), numbers("vertical", vertical, (3,))])
+    swing = np.sqrt(np.linalg.norm(chi) * np.linalg.norm(y0[1]) / moments.min())
+    rate = float(max(np.linalg.norm(y0[0] / moments), swing)) or 1.0
+    return Problem(flows.heavy_top, (0.0, 40 / rate), y0, (moments, chi), dt=0.05 / rate)
