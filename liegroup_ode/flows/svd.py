@@ -1,11 +1,14 @@
 """The SVD flows of Fiori (2003). Each increases 2 Re tr(W A* Z B), with W = I for the WH flows.
 
-The state is (A, B), and all of them take real or complex data.
+Their state is (A, B). Oja's flow and its Riccati flow are WH3 in other variables. All of them
+take real or complex data.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
-from ..definition import flow
+from ..definition import Flow, Function, flow
 from ..manifolds import Stiefel, Unitary
 from ..manifolds.algebra import Array
 
@@ -60,20 +63,59 @@ def hm_ambient(t: float, y: Pair, Z: Array, W: Array) -> Pair:
     return ZB @ W - A @ (S @ W).conj().T, Z.conj().T @ (A @ W.conj().T) - B @ (W @ S)
 
 
-def _subspace_objective() -> None:
-    def objective(t: float, y: Pair, Z: Array) -> float:
-        """Re tr(A* Z B); at the maximum, the sum of the leading singular values (half, for WH3)."""
-        return np.sum(y[0].conj() * (Z @ y[1])).real
+@flow(manifold=FRAMES)
+def hm_thin(t: float, y: Pair, Z: Array, W: Array) -> Pair:
+    """HM for the p leading singular triplets, with a diagonal p x p W (in place of eq. 10)."""
+    A, B = y
+    ZA = Z.conj().T @ A
+    S = ZA.conj().T @ B
+    return (Z @ B) @ W - A @ (W @ S.conj().T), ZA @ W - B @ (W @ S)
 
-    for subspace_flow in (wh2, wh3, wh4):
-        subspace_flow.observable(objective)
+
+@flow(manifold=Stiefel())
+def oja(t: float, M: Array, C: Array) -> Array:
+    """Oja's flow M' = (I - M M*) C M, for the leading eigenspace of a Hermitian C."""
+    CM = C @ M
+    return CM - M @ (M.conj().T @ CM)
 
 
-@hm_body.observable
-@hm_ambient.observable
-def objective(t: float, y: Pair, Z: Array, W: Array) -> float:
+@flow
+def riccati(t: float, P: Array, C: Array) -> Array:
+    """The Riccati flow P' = C P + P C - 2 P C P of the projector P = M M* of Oja's flow."""
+    CP = C @ P
+    return CP + P @ C - 2 * P @ CP
+
+
+def _records_objective(*flows: Flow) -> Callable[[Function], Function]:
+    """Record a function under the name that all these flows share."""
+
+    def record(function: Function) -> Function:
+        for each in flows:
+            each.observables["objective"] = function
+        return function
+
+    return record
+
+
+@_records_objective(wh2, wh3, wh4)
+def subspace_objective(t: float, y: Pair, Z: Array) -> float:
+    """Re tr(A* Z B); at the maximum, the sum of the leading singular values (half, for WH3)."""
+    return np.sum(y[0].conj() * (Z @ y[1])).real
+
+
+@_records_objective(hm_body, hm_ambient, hm_thin)
+def weighted_objective(t: float, y: Pair, Z: Array, W: Array) -> float:
     """Phi = 2 Re tr(W A* Z B)."""
     return 2 * np.sum(y[0].conj() * (Z @ y[1] @ W)).real
 
 
-_subspace_objective()
+@_records_objective(oja)
+def frame_objective(t: float, M: Array, C: Array) -> float:
+    """tr(M* C M)."""
+    return np.sum(M.conj() * (C @ M)).real
+
+
+@_records_objective(riccati)
+def projector_objective(t: float, P: Array, C: Array) -> float:
+    """tr(C P)."""
+    return np.sum(C.T * P).real

@@ -1,15 +1,17 @@
-"""The SVD flows of Fiori (2003) on a matrix, with a step and a horizon scaled to it."""
+"""The SVD flows of Fiori (2003) on a matrix, with a start, a step and a horizon that suit it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..definition import Flow
 from ..flows import svd as flows
+from ..flows._inputs import as_matrix, column_count, svd_weights, unit_scale
+from ..manifolds import Stiefel
 from ..problem import Problem
 
-__all__ = ["hm_ambient", "hm_body", "wh2", "wh3", "wh4"]
+__all__ = ["hm_ambient", "hm_body", "hm_thin", "oja", "riccati", "wh2", "wh3", "wh4"]
 
 # Fiori 2003, sec. 4.1.
 PAPER_MATRIX = np.array(
@@ -30,60 +32,121 @@ PAPER_MATRIX.flags.writeable = False
 STEP = 0.1
 HORIZON = 200.0
 
-
-def _matrix(Z: ArrayLike | None, default: np.ndarray) -> np.ndarray:
-    matrix = default if Z is None else np.asarray(Z)
-    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biufc":
-        raise ValueError(f"Z must be a matrix of numbers, not an array of shape {matrix.shape}")
-    if not np.isfinite(matrix).all():
-        raise ValueError("Z must be finite")
-    return matrix.astype(np.result_type(matrix.dtype, float))
+# Beyond this scale, or its inverse, squares of the field or of the step leave the range of floats.
+EXTREME = 1e100
 
 
-def _scaled(flow: Any, y0: Any, args: tuple[Any, ...], weight: float = 1.0) -> Problem:
+def _matrix(Z: ArrayLike | None, default: np.ndarray = PAPER_MATRIX) -> np.ndarray:
+    matrix = default if Z is None else as_matrix(Z)
+    scale = unit_scale(matrix)
+    return matrix.copy() if 1 / EXTREME < scale < EXTREME else matrix / scale
+
+
+def _start(Z: np.ndarray, left: int, right: int) -> tuple[np.ndarray, np.ndarray]:
+    """Frames with so many columns: the identity's for the paper's matrix.
+
+    For another matrix those may be a critical point, or make S = A* Z B negative, where the
+    manifold repels and Euler overflows. So take generic frames, and turn A until S is positive
+    but for a small rotation, which leaves the flow some work when the frames are square.
+    """
+    (m, n), p = Z.shape, min(left, right)
+    if n >= 3 and np.array_equal(Z, PAPER_MATRIX[:, :n]):
+        return np.eye(m, left, dtype=Z.dtype), np.eye(n, right, dtype=Z.dtype)
+    rng, frames = np.random.default_rng(2003), Stiefel()
+    A, B = frames.random((m, left), rng, Z.dtype), frames.random((n, right), rng, Z.dtype)
+    upper = np.triu(np.ones((p, p)), 1) / p
+    turn = frames.project(np.eye(p) + upper - upper.T)
+    A[:, :p] = A[:, :p] @ frames.project(A[:, :p].conj().T @ Z @ B[:, :p]) @ turn
+    return A, B
+
+
+def _thin_start(Z: np.ndarray, p: int | None) -> tuple[np.ndarray, np.ndarray]:
+    p = column_count(min(3, *Z.shape) if p is None else p, Z.shape)
+    return _start(Z, p, p)
+
+
+def _scaled(flow: Flow, y0: Any, args: tuple[np.ndarray, ...], weight: float = 1.0) -> Problem:
     rate = weight * float(np.linalg.norm(args[0], 2)) or 1.0
     return Problem(flow, (0.0, HORIZON / rate), y0, args, dt=STEP / rate)
 
 
-def _frames(Z: np.ndarray, p: int | None) -> tuple[np.ndarray, np.ndarray]:
-    p = min(3, *Z.shape) if p is None else p
-    if not isinstance(p, (int, np.integer)) or not 1 <= p <= min(Z.shape):
-        raise ValueError(f"p must be an integer from 1 to {min(Z.shape)} for Z of shape {Z.shape}")
-    return np.eye(Z.shape[0], p, dtype=Z.dtype), np.eye(Z.shape[1], p, dtype=Z.dtype)
+def wh2(Z: ArrayLike | None = None, p: int | None = None) -> Problem:
+    """WH2 for the leading singular subspaces of Z (Fiori 2003, eq. 1).
+
+    Parameters
+    ----------
+    Z : array_like, shape (m, n), optional
+        Real or complex; the paper's 8 x 6 matrix by default, which starts from the identity.
+        One whose scale is beyond 1e100 or 1e-100 is brought to scale 1.
+    p : int, optional
+        The dimension of the subspaces; 3 by default, if Z is that large.
+    """
+    matrix = _matrix(Z)
+    return _scaled(flows.wh2, _thin_start(matrix, p), (matrix,))
 
 
-def _subspace(flow: Any, scale: float = 1.0) -> Callable[..., Problem]:
-    def problem(Z: ArrayLike | None = None, p: int | None = None) -> Problem:
-        matrix = _matrix(Z, PAPER_MATRIX)
-        return _scaled(flow, tuple(scale * x for x in _frames(matrix, p)), (matrix,))
-
-    problem.__name__ = problem.__qualname__ = flow.name
-    problem.__doc__ = f"""{flow.name.upper()} for the p (3) leading singular subspaces of Z (the paper's 8 x 6)."""
-    return problem
+def wh3(Z: ArrayLike | None = None, p: int | None = None) -> Problem:
+    """WH3 for the leading singular subspaces of Z (eq. 4). Arguments as for `wh2`."""
+    matrix = _matrix(Z)
+    return _scaled(flows.wh3, tuple(x / np.sqrt(2) for x in _thin_start(matrix, p)), (matrix,))
 
 
-wh2, wh3, wh4 = _subspace(flows.wh2), _subspace(flows.wh3, 2**-0.5), _subspace(flows.wh4)
+def wh4(Z: ArrayLike | None = None, p: int | None = None) -> Problem:
+    """WH4 for the leading singular subspaces of Z (eq. 3). Arguments as for `wh2`."""
+    matrix = _matrix(Z)
+    return _scaled(flows.wh4, _thin_start(matrix, p), (matrix,))
 
 
-def _weights(weights: ArrayLike | None, count: int) -> np.ndarray:
-    w = np.arange(count, 0.0, -1) if weights is None else np.asarray(weights, dtype=float)
-    if w.shape != (count,) or not (np.diff(w, append=0) < 0).all() or not np.isfinite(w).all():
-        raise ValueError(f"weights must be {count} positive numbers in decreasing order")
-    return w
+def _full(flow: Flow, Z: ArrayLike | None, weights: ArrayLike | None) -> Problem:
+    matrix = _matrix(Z, PAPER_MATRIX[:, :3])
+    w, W = svd_weights(weights, min(matrix.shape)), np.zeros(matrix.shape[::-1])
+    np.fill_diagonal(W, w)
+    return _scaled(flow, _start(matrix, *matrix.shape), (matrix, W), 2 * w[0])
 
 
-def _full(flow: Any, form: str) -> Callable[..., Problem]:
-    def problem(Z: ArrayLike | None = None, weights: ArrayLike | None = None) -> Problem:
-        matrix = _matrix(Z, PAPER_MATRIX[:, :3])
-        (m, n), w = matrix.shape, _weights(weights, min(matrix.shape))
-        W = np.zeros((n, m))
-        np.fill_diagonal(W, w)
-        y0 = np.eye(m, dtype=matrix.dtype), np.eye(n, dtype=matrix.dtype)
-        return _scaled(flow, y0, (matrix, W), 2 * w[0])
+def hm_body(Z: ArrayLike | None = None, weights: ArrayLike | None = None) -> Problem:
+    """HM in body form for the full SVD of Z (Fiori 2003, eq. 8, negated).
 
-    problem.__name__ = problem.__qualname__ = flow.name
-    problem.__doc__ = f"""HM in {form} form for the full SVD of Z, with weights (n, ..., 1)."""
-    return problem
+    Parameters
+    ----------
+    Z : array_like, shape (m, n), optional
+        As for `wh2`; by default the first three columns of the paper's matrix.
+    weights : array_like, shape (min(m, n),), optional
+        Positive and decreasing; (..., 3, 2, 1) by default.
+    """
+    return _full(flows.hm_body, Z, weights)
 
 
-hm_body, hm_ambient = _full(flows.hm_body, "body"), _full(flows.hm_ambient, "ambient")
+def hm_ambient(Z: ArrayLike | None = None, weights: ArrayLike | None = None) -> Problem:
+    """HM in ambient form for the full SVD of Z (eq. 17, negated). Arguments as for `hm_body`."""
+    return _full(flows.hm_ambient, Z, weights)
+
+
+def hm_thin(
+    Z: ArrayLike | None = None, p: int | None = None, weights: ArrayLike | None = None
+) -> Problem:
+    """Thin HM for the p leading singular triplets of Z. Arguments as for `wh2` and `hm_body`."""
+    matrix = _matrix(Z)
+    start = _thin_start(matrix, np.size(weights) if p is None and weights is not None else p)
+    w = svd_weights(weights, start[0].shape[1])
+    return _scaled(flows.hm_thin, start, (matrix, np.diag(w)), 2 * w[0])
+
+
+def oja(Z: ArrayLike | None = None, p: int | None = None) -> Problem:
+    """Oja's flow for C = [[0, Z], [Z*, 0]], which is WH3 stacked. Arguments as for `wh2`."""
+    matrix = _matrix(Z)
+    m, n = matrix.shape
+    C = np.block([[np.zeros((m, m)), matrix], [matrix.conj().T, np.zeros((n, n))]])
+    return _scaled(flows.oja, np.vstack(_thin_start(matrix, p)) / np.sqrt(2), (C,))
+
+
+def riccati(Z: ArrayLike | None = None, p: int | None = None) -> Problem:
+    """The Riccati flow of the projector of `oja`, in Euclidean space. Arguments as for `wh2`.
+
+    C is shifted so that it has p positive eigenvalues. That changes nothing for projectors, but
+    without it rounding errors grow until P has the rank of Z, or overflows.
+    """
+    stacked = oja(Z, p)
+    M, (C,) = stacked.y0, stacked.args
+    shift = np.linalg.eigvalsh(C)[::-1][M.shape[1] - 1 :][:2].mean()
+    return _scaled(flows.riccati, M @ M.conj().T, (C - shift * np.eye(len(C)),))
