@@ -21,7 +21,7 @@ def toda(t: float, L: Array) -> Array:
 
 @flow(manifold=Isospectral(), generator="spatial")
 def brockett(t: float, H: Array, weights: Array) -> Array:
-    """H' = [H, [H, N]], with N = diag(weights). The diagonal ends ordered like N (Brockett 1991)."""
+    """H' = [H, [H, N]], N = diag(weights). The diagonal ends ordered like N (Brockett 1991)."""
     upper = np.triu((weights[:, None] - weights) * H, 1)
     return upper - upper.conj().T
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..flows import attractors as flows
+from ..manifolds import Stiefel
 from ..problem import Problem
 from ._inputs import count, numbers
 
