@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..definition import Flow
 from ..flows import joint_diagonalization as flows
-from ..flows._inputs import as_matrices, criterion_parameter
+from ..flows.checks import as_matrices, criterion_parameter
 from ..problem import Problem
 
 __all__ = ["jd_likelihood", "jd_linear", "jd_off"]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..definition import Flow
 from ..flows import svd as flows
-from ..flows._inputs import as_matrix, column_count, svd_weights, unit_scale
+from ..flows.checks import as_matrix, column_count, svd_weights, unit_scale
 from ..manifolds import Stiefel
 from ..problem import Problem
 
