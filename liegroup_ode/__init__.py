@@ -39,6 +39,7 @@ from .methods import (
 )
 from .problem import Prepared, Problem, solve
 from .solution import IntegrationError, Solution, Stats
+from .storage import load
 
 __version__ = "0.1.0"
 
@@ -56,7 +57,7 @@ __all__ = [
     "IntegrationError", "Isospectral", "Manifold", "Method", "Orbit", "Orthogonal", "Prepared",
     "Problem", "Projected", "RungeKutta", "Signal", "Solution", "SpecialEuclidean",
     "SpecialOrthogonal", "SpecialUnitary", "Sphere", "Splitting", "Stats", "Stiefel", "Tableau",
-    "TangentSphere", "Unitary", "flow", "flows", "get_method", "hat", "method", "method_names",
+    "TangentSphere", "Unitary", "flow", "flows", "get_method", "hat", "load", "method", "method_names",
     "problems", "register_method", "solve", "solve_ensemble", "vee",
 ]  # fmt: skip
 

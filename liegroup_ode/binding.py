@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .definition import Flow
-from .inputs import Batch, Signal
+from .inputs import Batch, Signal, signals_within
 from .jit import Layout, Slot, Tree, layout_of, tree_leaves, tree_like, tree_map
 from .jit.backends.python import Live
 from .jit.backends.request import conform
@@ -140,11 +140,12 @@ class Binding:
             )  # fmt: skip
         stepping = self.functions[: 1 + len(helpers)]
         self.slowest = max([compiled.backend for _, compiled in stepping], key=BACKENDS.index)
+        self.stops_from = self._signals()
         return self.model
 
     # Compiling
 
-    def _samples(self, h: float | None) -> Iterator[tuple[Tree, Tree]]:
+    def samples(self, h: float | None) -> Iterator[tuple[Tree, Tree]]:
         (t0, t1), y0 = self.span, self.start.value
         yield t0 if h is None else (t0, h), y0
         rng = np.random.default_rng(0)
@@ -169,7 +170,7 @@ class Binding:
     ) -> Any:
         snapshot, times = Snapshot(function), TIME if h is None else TIME_AND_STEP
         site = Site(name, snapshot, self.args, self.varying, times, self.states, result,
-                    lambda: self._samples(h), **callback)  # fmt: skip
+                    lambda: self.samples(h), **callback)  # fmt: skip
         compiled = compile_function(site, backend, role)
         if compiled.backend == "python" and backend is None and (self.flow.declared or callback):
             _warn_once(f"{name} runs in Python, without compilation: {compiled.reason}")
@@ -258,8 +259,10 @@ class Binding:
     def may_call_python(self) -> bool:
         return any(compiled.backend != "unrolled" for _, compiled in self.functions)
 
-    def signals(self) -> list[Signal]:
+    def _signals(self) -> list[Signal]:
         snapshots = (self.args, *(snapshot for snapshot, _ in self.functions))
+        if any(compiled.backend == "python" for _, compiled in self.functions):
+            return signals_within(*(snapshot.value for snapshot in snapshots))
         return [x for snapshot in snapshots for x in snapshot.callables if isinstance(x, Signal)]
 
     def refreshed(self, args: tuple[Any, ...]) -> "Binding | None":
@@ -274,7 +277,7 @@ class Binding:
             if not (same and compiled.serves(snapshot, new.args)):
                 return None
             new.functions.append((snapshot, compiled))
-        return new
+        return new if self.slowest != "python" or new._signals() == self.stops_from else None
 
 
 @lru_cache(maxsize=1024)

@@ -1,13 +1,20 @@
 """Things that users pass to a solve: events, sampled signals and batches."""
 
+import gc
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .jit.backends.allowed import usage
+from .jit.backends.snapshot import FOREIGN_PACKAGES
 from .jit.tracing.functions import clipped_row
+
+MAX_SEARCHED = 20_000  # objects, nearest first
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,31 @@ class Signal:
     def sample(self, times: ArrayLike) -> np.ndarray:
         """The values at many times, for a plot."""
         return np.array([self(t) for t in np.asarray(times, dtype=float)])
+
+
+def signals_within(*roots: Any) -> list[Signal]:
+    """The signals that a function in Python can reach, through objects of any kind."""
+    found: list[Signal] = []
+    seen: set[int] = set()
+    pending = deque(roots)
+    while pending and len(seen) < MAX_SEARCHED:
+        value = pending.popleft()
+        package = value.__module__ if isinstance(value, (FunctionType, type)) else ""
+        foreign = str(package).partition(".")[0] in FOREIGN_PACKAGES
+        if foreign or id(value) in seen or isinstance(value, ModuleType):
+            continue
+        seen.add(id(value))
+        if isinstance(value, Signal):
+            found.append(value)
+        elif isinstance(value, FunctionType):
+            names, attributes, _ = usage(value.__code__)
+            named = [value.__globals__.get(name) for name in names]
+            modules = [vars(x) for x in named if isinstance(x, ModuleType)]
+            pending += [*named, *(module.get(name) for module in modules for name in attributes)]
+            pending += [value.__closure__, value.__defaults__, value.__kwdefaults__]
+        else:
+            pending += gc.get_referents(value)
+    return found
 
 
 def _pieces(times: np.ndarray, samples: np.ndarray, kind: str) -> np.ndarray:

@@ -43,6 +43,8 @@ class Options(NamedTuple):
     progress: bool | None = None
     backend: str | None = None
     on_failure: str = "raise"
+    checkpoint: Any = None
+    checkpoint_seconds: Any = 60.0
     roots_at_start: bool = False  # SciPy's rule for events, which `solve_ivp` follows
 
 

@@ -105,7 +105,9 @@ class Prepared:
         tags = [tag for x in snapshots for child in x.signature[2] for tag, *_ in walk(child)]
         # Then nothing can change from one plain call to the next, and the runner is ready as it is.
         self._self_contained = set(tags) <= {"fixed"} and not binding.may_call_python
-        self._has_output = bool(course.saving.capacity or arrangement.plan.features.interpolates)
+        self._has_output = bool(
+            course.saving.capacity or arrangement.plan.features.interpolates or options.checkpoint
+        )
         self._idle = [self._new_runner()]
         self._check_start(self._idle[0])
         self.compile_seconds = arrangement.compile_seconds()
@@ -217,6 +219,9 @@ def solve(
     backend : {"unrolled", "numba", "python"}, optional
         By default the fastest that keeps the function's meaning.
     on_failure : {"raise", "return"}
+    checkpoint : path, optional
+        Keep the run in this file: every `checkpoint_seconds` (60), on Ctrl-C, on SIGTERM and at
+        the end. The same call resumes from it, and gives the bits of an unbroken run.
 
     Returns
     -------

@@ -1,5 +1,6 @@
 """The result of a solve, as views of the rows that the loop wrote."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -34,7 +35,7 @@ MESSAGES = {
     "tolerances",
     "not_tangent": "the flow does not keep to its manifold at t = {t:.10g}",
     "interrupted": "interrupted at t = {t:.10g}",
-    "running": "interrupted",
+    "running": "not finished: it has reached t = {t:.10g}",
     "pending": "not started",
 }
 
@@ -118,6 +119,12 @@ class Results:
 
     def _by_invariant(self, peaks: Tree) -> dict[str, Any] | None:
         return dict(zip(self._contents.invariants, peaks.drifts, strict=True)) if peaks else None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything but the dense output to a .npz file, which `load` or NumPy opens."""
+        from .storage import write
+
+        write(self, path)
 
     @property
     def flow(self) -> str:
@@ -254,7 +261,7 @@ class Solution(Results):
     def __call__(self, t: ArrayLike) -> Tree:
         """The state at a time or at an array of times; this needs ``dense_output=True``."""
         if self._dense is None:
-            raise ValueError("sol(t) needs a run with dense_output=True")
+            raise ValueError("sol(t) needs a run with dense_output=True; files do not keep it")
         times, (low, high) = np.asarray(t, dtype=float), sorted((self.t_span[0], self.t_final))
         slack = 4 * EPSILON * max(abs(low), abs(high))
         if not ((times >= low - slack) & (times <= high + slack)).all():

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..jit import Tree, tree_leaves, tree_map, while_loop
-from ..jit.tracing.tape import active_tape
 from ..manifolds.algebra import Array, squared_norm
 from ..manifolds.space import State
 from ..methods.base import Attempt, Stepper, combine, difference
@@ -29,9 +28,9 @@ TINY = 1e-300
 
 
 def all_finite(tree: Tree) -> Array:
-    with active_tape().setting(exact=True):  # x - x is NaN unless x is finite
-        total = sum(np.sum(x - x) for x in tree_leaves(tree))
-    return total.real + total.imag == 0 if np.iscomplexobj(total) else total == 0
+    """One sum tells, since NaN and infinity both survive it. It overflows only near 1e308."""
+    total = sum(np.sum(x) for x in tree_leaves(tree))
+    return abs(total.real + total.imag) < np.inf
 
 
 def smallest_step(t: Array) -> Array:

@@ -13,7 +13,7 @@ from .runner import Runner
 
 ROUND_SECONDS = 0.25
 
-Inputs = Callable[[range], tuple[np.ndarray | None, np.ndarray | None]]
+Inputs = Callable[[range], tuple[np.ndarray, ...]]
 
 
 class Watcher(Protocol):
@@ -25,7 +25,9 @@ class Watcher(Protocol):
 class Driver:
     """`inputs(chunk)` gives the arguments of `Runner.feed` for a chunk of members."""
 
-    def __init__(self, runners: Sequence[Runner], chunks: Iterable[range], inputs: Inputs) -> None:
+    def __init__(
+        self, runners: Sequence[Runner], chunks: Iterable[range] = (), inputs: Inputs = lambda _: ()
+    ) -> None:
         self.runners, self._chunks, self._inputs = runners, iter(chunks), inputs
         self.finished = False
         self._done = 0

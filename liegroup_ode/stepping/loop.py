@@ -311,7 +311,7 @@ def advance(address: int, budget: int, fresh: bool) -> int:
     job.raised = 0
     if fresh:
         job.next_member, job.stepped = job.first_member, 0
-        if job.single and not job.parked_count:
+        if job.single and not job.resumes:
             for i in range(job.summary_width):
                 doubles(job.summaries)[i] = PENDING
         for lane in range(job.lanes):

@@ -1,10 +1,12 @@
 """What is measured along a run, and what is checked before it."""
 
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Tree, tree_map
+from ..jit import Program, Slot, Tree, layout_of, tree_map
 from ..manifolds.algebra import Array
 from ..manifolds.space import Part, State
 from ..methods.base import Requirement, largest
@@ -44,6 +46,20 @@ def measure(model: Model, t: Array, y: State, params: Tree, anchors: Measures) -
 def peaks_at(model: Model, t: Array, y: State, params: Tree, anchors: Measures) -> Peaks:
     now = measure(model, t, y, params, anchors)
     return Peaks(now.defect, tree_map(lambda a, b: abs(a - b), now.invariants, anchors.invariants))
+
+
+class Gauges:
+    """The kernels that look at one point, which all methods share."""
+
+    def __init__(self, model: Model) -> None:
+        self.inputs = (layout_of(Slot()), layout_of(model.space.slots), model.params)
+        self.anchors = Program(partial(anchors_at, model), self.inputs).output
+        self.measure = Program(partial(measure, model), (*self.inputs, self.anchors))
+        self.measures = layout_of(self.measure.output.tree._replace(casimirs=None))
+        self.event_values = Program(partial(model.evaluate, "events"), self.inputs)
+
+
+gauges = lru_cache(maxsize=256)(Gauges)
 
 
 def _nudged(part: Part, y: Array) -> Array:
@@ -99,3 +115,27 @@ def start_requirements(model: Model, y: State, on_manifold: bool) -> list[Requir
             error = np.max(part.each(part.manifold.determinant_error, x))
             found.append(Requirement(error, 1.0, where + "its determinant is off by {size:.3g}"))
     return found
+
+
+def sizes_and_limits(requirements: Sequence[Requirement]) -> Tree:
+    return tuple((1.0 * size, 1.0 * limit) for size, limit, _ in requirements)
+
+
+class CommonChecks:
+    """What every method requires of a start. Tracing the program fills in the other fields."""
+
+    def __init__(self, model: Model, on_manifold: bool) -> None:
+        self.complaints: list[str] = []
+        self.of_tangency = range(0)
+
+        def check(t: Array, y: State, params: Tree) -> Tree:
+            first = start_requirements(model, y, on_manifold)
+            found = first + tangency(TracedField(model, params), t, y, on_manifold)
+            self.complaints = [requirement.complaint for requirement in found]
+            self.of_tangency = range(len(first), len(found))
+            return sizes_and_limits(found)
+
+        self.program = Program(check, gauges(model).inputs)
+
+
+common_checks = lru_cache(maxsize=256)(CommonChecks)

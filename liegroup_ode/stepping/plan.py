@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import Layout, Program, Slot, Tree, layout_of, tree_map
+from ..jit import Layout, Program, Slot, Tree, call, layout_of, tree_map
 from ..jit.codegen.native import Kernel
 from ..jit.host import LANES
 from ..manifolds.algebra import Array
@@ -65,8 +65,8 @@ class Plan:
             for each in self.features.tolerances
         )
         self.orders = layout_of(Orders(*[Slot()] * (len(Orders._fields) - 2), *tolerances))
-        point = (time, self.y, self.params)
-        self.anchors = Program(lambda *x: monitors.anchors_at(model, *x), point).output
+        self.gauges = gauges = monitors.gauges(model)
+        self.anchors, self.measures = gauges.anchors, gauges.measures
         drifts = tree_map(lambda slot: Slot(slot.shape), self.anchors.tree.invariants)
         self.peaks = layout_of(monitors.Peaks(Slot(), drifts) if self.features.monitor else ())
         clock = Clock(*[Slot()] * len(Clock._fields))
@@ -78,8 +78,8 @@ class Plan:
         self.programs = {
             "start": start,
             "step": step,
-            "measure": Program(lambda *x: monitors.measure(model, *x), (*point, self.anchors)),
-            "check": Program(self._check, point),
+            "measure": gauges.measure,
+            "check": Program(self._check, gauges.inputs),
         }
         if self.features.interpolates:
             interpolant = Program(self._interpolant, (self.carried, step.output, self.params))
@@ -89,8 +89,7 @@ class Plan:
                 self._interpolate, (time, self.dense, self.params)
             )
         if model.events:
-            self.programs["event_values"] = Program(lambda *x: model.evaluate("events", *x), point)
-        self.measures = layout_of(self.programs["measure"].output.tree._replace(casimirs=None))
+            self.programs["event_values"] = gauges.event_values
 
     @cached_property
     def vectorizes(self) -> bool:
@@ -139,14 +138,13 @@ class Plan:
         return Lane(_as_floats(clock, signal, f), end, peaks, attempt.memory, stages)
 
     def _check(self, t: Array, y: State, params: Tree) -> Tree:
-        f, on_manifold = TracedField(self.model, params), self.features.check_start
-        found = monitors.start_requirements(self.model, y, on_manifold)
-        first = len(found)
-        found += monitors.tangency(f, t, y, on_manifold)
-        self.running_checks = range(first, len(found))
-        found += self.stepper.requirements(f, t, y, monitors.nearby(self.model, y))
-        self.complaints = [requirement.complaint for requirement in found]
-        return tuple((1.0 * size, 1.0 * limit) for size, limit, _ in found)
+        """(size, limit) for each requirement on a start."""
+        common = monitors.common_checks(self.model, self.features.check_start)
+        pairs, f = call(common.program, t, y, params), TracedField(self.model, params)
+        own = self.stepper.requirements(f, t, y, monitors.nearby(self.model, y))
+        self.complaints = common.complaints + [requirement.complaint for requirement in own]
+        self.running_checks = common.of_tangency
+        return (*pairs, *monitors.sizes_and_limits(own))
 
     def _interpolant(self, old: Lane, new: Lane, params: Tree) -> tuple[Dense, Array]:
         f, t, h, y = TracedField(self.model, params), old.clock.t, new.clock.taken, old.point.y

@@ -80,7 +80,7 @@ _COUNTS = """lanes y_size carried_size peaks_at peak_count casimir_count anchor_
     summary_width row_width row_capacity time_count stride segment_count
     first_member next_member end_member input_count parked_count
     dense_rows dense_capacity event_rows event_capacity culprit culprit_check extra_evaluations"""
-_FLAGS = "save_states single roots_at_start check_only halt raised stepped has_interpolant"
+_FLAGS = "save_states single roots_at_start check_only halt resumes raised stepped has_interpolant"
 
 JOB = np.dtype(
     [(name, np.int64) for name in " ".join((KERNELS, BUFFERS, _ADDRESSES, _COUNTS, _FLAGS)).split()]

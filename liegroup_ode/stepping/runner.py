@@ -182,7 +182,7 @@ class Runner:
         self._point_at("rows", rows)
         job["row_capacity"] = 0 if rows is None else rows.shape[1]
         job["stride"], job["single"] = self.course.saving.stride, summaries is self.summary
-        job["halt"] = job["parked_count"] = 0
+        job["halt"] = job["resumes"] = job["parked_count"] = 0
         if plan.features.interpolates:
             self.set_log("event", np.empty((0, 3 + plan.y.size)))
             self.set_log("dense", np.empty((0, 3 + plan.dense.size)) if self.course.dense else None)
@@ -224,6 +224,24 @@ class Runner:
         self._point_at(f"{name}_log", grown)
         self.job[f"{name}_rows"], self.job[f"{name}_capacity"] = count, 2 * count + 16
 
+    def extend_log(self, name: str, rows: np.ndarray) -> None:
+        count, held = self.job[f"{name}_rows"], self._held[f"{name}_log"]
+        if count + len(rows) > len(held):
+            self.set_log(name, np.concatenate([held[:count], rows]))
+        else:
+            held[count : count + len(rows)] = rows
+            self.job[f"{name}_rows"] += len(rows)
+
+    def reserve_rows(self, count: int) -> np.ndarray:
+        """The rows, with room for at least `count` a member. Only a single run's can grow."""
+        assert self.rows is not None
+        if count > self.rows.shape[1]:
+            old, self.rows = self.rows, np.empty((1, count, self.rows.shape[2]))
+            self.rows[:, : old.shape[1]] = old
+            self._point_at("rows", self.rows)
+            self.job["row_capacity"] = count
+        return self.rows
+
     def _make_room(self) -> None:
         job, rows = self.job, self.rows
         if (
@@ -235,9 +253,7 @@ class Runner:
             if self.course.saving.thins:
                 self._thin(rows[0])
             else:
-                self.rows = np.concatenate([rows, np.empty_like(rows)], axis=1)
-                self._point_at("rows", self.rows)
-                job["row_capacity"] *= 2
+                self.reserve_rows(2 * rows.shape[1])
         elif job["dense_log"] and job["dense_rows"] >= job["dense_capacity"]:
             self.set_log("dense", self.log("dense"))
         else:
@@ -260,11 +276,12 @@ class Runner:
         """Work for about one slice of time; afterwards no lane is in the middle of anything."""
         plan, fresh, self.fresh = self.plan, self.fresh, False
         began = time.perf_counter()
-        self.settle(self.advance(self.address, plan.steps_per_slice, fresh))
+        steps = plan.steps_per_slice
+        reason = self.advance(self.address, steps, fresh)
         seconds = time.perf_counter() - began
-        if self.busy or seconds > SLICE_SECONDS:
-            scale = min(8.0, SLICE_SECONDS / max(seconds, 1e-9))
-            plan.steps_per_slice = max(1, int(plan.steps_per_slice * scale))
+        if reason == PAUSED or seconds > SLICE_SECONDS:
+            plan.steps_per_slice = max(1, int(steps * min(8, SLICE_SECONDS / max(seconds, 1e-9))))
+        self.settle(reason)
 
     def check_starts(self) -> None:
         """Only check the members that it was fed."""
@@ -297,6 +314,16 @@ class Runner:
     def active(self) -> np.ndarray:
         return self.buffers["orders"][ACTIVE] != 0
 
+    def park(self) -> np.ndarray:
+        """A row of (seat, state) for each member on its way: all that it needs to go on."""
+        lanes = np.concatenate([self.buffers["seats"], self.state()[: self.plan.carried.size]])
+        return lanes.T[self.active() & self.busy & (not self.fresh)]
+
+    def resume(self, parked: np.ndarray, stride: int) -> None:
+        """Keep the results that are there, and continue the parked members where they were."""
+        self._point_at("parked", np.ascontiguousarray(parked))
+        self.job["resumes"], self.job["parked_count"], self.job["stride"] = 1, len(parked), stride
+
     def halt(self) -> None:
         """End the members in the lanes where they are."""
         if self.busy and not self.fresh:
@@ -312,3 +339,12 @@ class Runner:
         span = self.course.t1 - self.course.t0
         shares = (self.state()[T] - self.buffers["orders"][T0])[self.active()] / (span or 1.0)
         return float(self.job["next_member"] - self.job["first_member"] + (shares - 1).sum())
+
+
+def joined_log(runners: Sequence[Runner], name: str) -> np.ndarray | None:
+    """The "event" or "dense" logs of all runners, sorted by member."""
+    logs = [rows for runner in runners if (rows := runner.log(name)) is not None]
+    if not logs:
+        return None
+    joined = np.concatenate(logs)
+    return joined[np.argsort(joined[:, 0], kind="stable")]

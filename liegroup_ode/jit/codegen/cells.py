@@ -8,11 +8,7 @@ from .. import nodes
 from ..host import VECTOR_WIDTH
 from ..nodes import Node, View
 from .schedule import Schedule
-from .writer import Index, Writer, vector
-
-
-def literal(address: int) -> str:
-    return f"inttoptr (i64 {address} to ptr)"
+from .writer import Index, Writer, literal, vector
 
 
 class CellWriter(Writer):

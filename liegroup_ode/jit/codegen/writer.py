@@ -4,6 +4,9 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..host import VECTOR_WIDTH
+from .vector_math import vector_function
+
 ARITHMETIC = {"add": "fadd", "mul": "fmul", "div": "fdiv"}
 COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 INTRINSICS = {"sqrt", "fabs", "floor", "ceil", "trunc", "rint", "copysign"}
@@ -19,6 +22,10 @@ class Index(NamedTuple):
         other = Index(other) if isinstance(other, int) else other
         terms = tuple((name, step * times) for name, step in other.terms if times)
         return Index(self.constant + other.constant * times, self.terms + terms)
+
+
+def literal(address: int) -> str:
+    return f"inttoptr (i64 {address} to ptr)"
 
 
 def vector(width: int, element: str = "double") -> str:
@@ -168,6 +175,9 @@ class Writer:
             truth = self.value(f"{op} {bits} " + ", ".join(self.truth(x, width) for x in operands))
         elif op in INTRINSICS:
             return self._call(f"llvm.{op}.{'' if width == 1 else f'v{width}'}f64", kind, operands)
+        elif width == VECTOR_WIDTH and (address := vector_function(op, len(operands))):
+            typed = ", ".join(f"{kind} {x}" for x in operands)
+            return self.value(f"call {kind} {literal(address)}({typed})")
         else:
             rows = zip(*(self.split(x, width) for x in operands), strict=True)
             return self.join([self._call(op, "double", list(row)) for row in rows])

@@ -22,7 +22,8 @@ MAX_LANE_PRODUCT = 16**3
 class Callee(Protocol):
     """Anything with the kernel signature."""
 
-    inputs: tuple[Layout, ...]
+    @property
+    def inputs(self) -> tuple[Layout, ...]: ...
 
     @property
     def output(self) -> Layout: ...

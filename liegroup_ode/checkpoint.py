@@ -1,0 +1,153 @@
+"""Checkpoints: the results so far, and the members that are on their way, in one file."""
+
+import json
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import storage
+from .arrangement import Arrangement
+from .fingerprint import fingerprint
+from .options import positive
+from .solution import Results
+from .stepping.records import (
+    EVALUATIONS,
+    LAST_ROW,
+    MEMBER,
+    REJECTED,
+    RUNNING,
+    STATUS,
+    STEPS,
+    TOTAL_EVALUATIONS,
+    TOTAL_REJECTED,
+    TOTAL_STEPS,
+    T,
+    Y,
+)
+from .stepping.runner import Runner, joined_log
+
+
+class Checkpoint:
+    def __init__(self, arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) -> None:
+        if not arrangement.method.takes_dt:
+            raise ValueError(f"checkpoint= cannot hold the state of {arrangement.method.name}")
+        self.path = Path(arrangement.options.checkpoint)
+        self.seconds = positive(
+            "checkpoint_seconds", arrangement.options.checkpoint_seconds, zero=True
+        )
+        self.inputs = fingerprint(arrangement, batches)
+        self.parked: dict[int, np.ndarray] = {}
+        self.earlier_seconds = 0.0
+
+    def restore(self, runners: Sequence[Runner]) -> None:
+        """Put what the file holds, if there is one, into runners that are ready to begin."""
+        if not self.path.exists():
+            return
+        results, extra = storage.read(self.path)
+        if "resume/inputs" not in extra:
+            raise ValueError(
+                f"{self.path} is a saved solution, not a checkpoint; it is left as it is"
+            )
+        saved = json.loads(str(extra["resume/inputs"]))
+        changed = [
+            name for name, digest in self.inputs.items() if saved.get(name, digest) != digest
+        ]
+        if changed:
+            raise ValueError(
+                f"the checkpoint {self.path} is from a run that differs in {', '.join(changed)}; "
+                "it is left as it is, so delete it or choose another path"
+            )
+        first, parked = runners[0], extra["resume/parked"]
+        first.summaries[...] = results._summary
+        if results._saved is not None:
+            count = results._saved.shape[-2]
+            first.reserve_rows(count)[:, :count] = results._saved
+        if results._events is not None:
+            first.set_log("event", results._events)
+        if "resume/dense" in extra:
+            first.set_log("dense", extra["resume/dense"])
+        for runner in runners:
+            runner.resume(parked, int(extra["resume/stride"]))
+        self.parked = {int(row[MEMBER]): row for row in parked}
+        self.earlier_seconds = results.stats.run_seconds
+
+    def _write(self, runners: Sequence[Runner], results: Callable[[], Results]) -> None:
+        first = runners[0]
+        self.parked |= {int(row[MEMBER]): row for runner in runners for row in runner.park()}
+        self.parked = {
+            i: x for i, x in self.parked.items() if first.summaries[i, STATUS] == RUNNING
+        }
+        for member, row in self.parked.items():  # so that `load` shows where each one is
+            state, summary = row[first.job["seat_size"] :], first.summaries[member]
+            summary[[TOTAL_STEPS, TOTAL_REJECTED, TOTAL_EVALUATIONS]] = state[
+                [STEPS, REJECTED, EVALUATIONS]
+            ]
+            last, size = summary[LAST_ROW:], first.plan.y.size
+            last[0], last[1 : 1 + size] = state[T], state[Y : Y + size]
+            last[1 + size :][: first.plan.measures.size] = np.nan
+        width = first.job["seat_size"] + first.job["carried_size"]
+        extra = {
+            "resume/inputs": np.array(json.dumps(self.inputs)),
+            "resume/parked": np.reshape(list(self.parked.values()), (-1, width)),
+            "resume/stride": first.job["stride"],
+        }
+        if (steps := joined_log(runners, "dense")) is not None:
+            extra["resume/dense"] = steps
+        storage.write(results(), self.path, extra)
+
+    @contextmanager
+    def watching(
+        self, runners: Sequence[Runner], results: Callable[[], Results]
+    ) -> Iterator[Callable[..., None]]:
+        """Gives a watcher that writes on the timer and on a signal; it also writes at the end."""
+        received: list[int] = []
+        due = time.monotonic() + self.seconds
+
+        def write() -> None:
+            try:
+                self._write(runners, results)
+            except OSError as error:  # the run itself is worth more than this one checkpoint
+                warnings.warn(f"the checkpoint {self.path} was not updated: {error}", stacklevel=2)
+
+        def watcher(*_: Any) -> None:
+            nonlocal due
+            if received or time.monotonic() >= due:
+                write()
+                due = time.monotonic() + self.seconds
+            while received:
+                _pass_on(received.pop(), previous)
+
+        if not self.path.exists():
+            self._write(runners, results)  # a path that cannot be written fails now, not later
+        # A signal only leaves a note: the file is written when no lane is in mid-step.
+        numbers = (
+            (signal.SIGINT, signal.SIGTERM)
+            if threading.current_thread() is threading.main_thread()
+            else ()
+        )
+        previous = {
+            n: h for n in numbers if (h := signal.getsignal(n)) not in (None, signal.SIG_IGN)
+        }
+        for number in previous:
+            signal.signal(number, lambda number, _frame: received.append(number))
+        try:
+            yield watcher
+            due = 0.0
+            watcher()
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+
+def _pass_on(number: int, handlers: dict[Any, Any]) -> None:
+    """Let the signal do what it would have done."""
+    ours = signal.signal(number, handlers[number])
+    signal.raise_signal(number)
+    signal.signal(number, ours)

@@ -1,0 +1,35 @@
+"""The members of an ensemble: which inputs vary, and their values."""
+
+from typing import Any
+
+import numpy as np
+
+from .binding import as_start
+from .definition import Flow
+from .inputs import Batch
+
+
+class Members:
+    """The batches among the parts of y0 and the args, by position, and the first member."""
+
+    def __init__(self, flow: Flow, y0: Any, args: tuple[Any, ...]) -> None:
+        listed = isinstance(y0, list) and isinstance(flow.manifold, tuple)
+        several = listed or isinstance(y0, tuple)
+        parts = tuple(y0) if several else (y0,)
+        self.parts = {i: x.values for i, x in enumerate(parts) if isinstance(x, Batch)}
+        self.args = {i: x.values for i, x in enumerate(args) if isinstance(x, Batch)}
+        lengths = set(map(len, self.batches))
+        if not lengths:
+            raise ValueError("solve_ensemble needs a Batch in y0 or in args")
+        if len(lengths) > 1:
+            raise ValueError(f"every Batch must have the same length, not {sorted(lengths)}")
+        self.count = lengths.pop()
+        first = tuple(x.values[0] if isinstance(x, Batch) else x for x in parts)
+        self.first_start = as_start(first if several else first[0], flow)
+        if several and self.parts and not self.first_start.is_tuple:
+            raise ValueError(f"y0 is one array on {flow.manifold!r}: give one Batch for all of it")
+        self.first_args = tuple(x.values[0] if isinstance(x, Batch) else x for x in args)
+
+    @property
+    def batches(self) -> list[np.ndarray]:
+        return [*self.parts.values(), *self.args.values()]

@@ -1,0 +1,197 @@
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from test_storage import STORED, assert_same, upright
+
+import liegroup_ode as lo
+from liegroup_ode.stepping import driver, runner
+from liegroup_ode.stepping.progress import Progress
+
+BODY = lo.problems.rigid_body().replace(t_span=(0, 300))
+INERTIAS = lo.Batch(np.random.default_rng(0).uniform(0.5, 2, (21, 3)))
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+
+def ensemble(**options):
+    return lo.solve_ensemble(BODY.flow, (0, 60), BODY.y0, args=(INERTIAS,), **options)
+
+
+class Crash(BaseException):
+    pass
+
+
+def crash_after(monkeypatch, rounds):
+    """Tiny rounds, and a death that gives no chance to write."""
+    count = iter(range(rounds))
+
+    def watcher(self, _driver):
+        if next(count, None) is None:
+            raise Crash
+
+    monkeypatch.setattr(driver, "ROUND_SECONDS", 2e-4)
+    monkeypatch.setattr(runner, "SLICE_SECONDS", 5e-5)
+    monkeypatch.setattr(Progress, "__call__", watcher)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda **o: BODY.solve(method="rkmk4", dt=1e-3, save="log", **o),
+        lambda **o: BODY.solve(method="rk23", rtol=1e-9, tstops=[100.5], **o),
+        lambda **o: BODY.solve(method="rk23", events=upright, save="steps", dense_output=True, **o),
+        lambda **o: ensemble(method="rk23", t_eval=np.arange(60), workers=2, **o),
+        lambda **o: ensemble(method="rk23", events=upright, workers=3, **o),
+    ],
+)
+def test_a_resumed_run_equals_the_unbroken_one(solve, tmp_path, monkeypatch):
+    crash_after(monkeypatch, 10**9)
+    expected, crashes = solve(), 0
+    while True:
+        crash_after(monkeypatch, 1 + crashes)
+        try:
+            found = solve(checkpoint=tmp_path / "run.npz", checkpoint_seconds=0)
+            break
+        except Crash:
+            crashes += 1
+    assert crashes >= 2
+    monkeypatch.undo()
+    assert_same(found, expected)
+    assert_same(lo.load(tmp_path / "run.npz"), expected)
+    assert_same(solve(checkpoint=tmp_path / "run.npz"), expected)
+    if expected._dense is not None:
+        np.testing.assert_equal(found([1.5, 299.5]), expected([1.5, 299.5]))
+
+
+def test_other_inputs_and_other_files_are_refused_and_left_alone(tmp_path):
+    path, k = tmp_path / "run.npz", 1.0
+
+    def solve(field=lambda t, y, a: -a * k * y, y0=1.0, **changes):
+        options = {"args": (1.0,), "dt": 0.1, "checkpoint": path} | changes
+        return lo.solve(field, (0, 1), y0, **options)
+
+    def refused(cause, **changes):
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match=f"run.npz .*{cause}"):
+            solve(**changes)
+        assert path.read_bytes() == before
+
+    solution = solve()
+    refused("differs in args;", args=(2.0,))
+    refused("differs in y0;", y0=2.0)
+    refused("differs in dt or first_step;", dt=0.2)
+    refused("differs in method;", method="euler")
+    refused("differs in the flow's code", field=lambda t, y, a: a * k * y)
+    k = 3.0
+    refused("differs in the values that the flow captured;")
+    path.write_bytes(path.read_bytes()[:-40])
+    refused("is damaged")
+    solution.save(path)
+    refused("not a checkpoint")
+    with pytest.raises(FileNotFoundError):
+        solve(checkpoint=tmp_path / "missing" / "run.npz")
+
+
+def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, monkeypatch):
+    options = {
+        "method": "rkmk4",
+        "dt": 1e-3,
+        "checkpoint": tmp_path / "run.npz",
+        "checkpoint_seconds": 0,
+    }
+    crash_after(monkeypatch, 2)
+    with pytest.raises(Crash):
+        BODY.solve(**options)
+    monkeypatch.undo()
+    good = options["checkpoint"].read_bytes()
+
+    def full(file, **arrays):
+        file.write(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full)
+    with pytest.warns(UserWarning, match="not updated.*No space"):
+        assert BODY.solve(**options).success
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [good]
+    assert 0 < lo.load(options["checkpoint"]).t_final < 300
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    path = shutil.copy(STORED / "v1_checkpoint.npz", tmp_path)
+    assert 0 < lo.load(path).t_final < 300
+    options = {"method": "rk23", "t_eval": [1, 299], "events": upright}
+    found, expected = BODY.solve(checkpoint=path, **options), BODY.solve(**options)
+    np.testing.assert_allclose(found.y[0], expected.y[0], atol=1e-9)
+    np.testing.assert_allclose(found.t_events[0], expected.t_events[0], atol=1e-8)
+
+
+SCRIPT = """
+import sys, liegroup_ode as lo
+body = lo.problems.rigid_body().replace(t_span=(0, 3e5))
+body.solve(method="rkmk4", dt=0.01, checkpoint=sys.argv[1], checkpoint_seconds=float(sys.argv[2]))
+"""
+
+
+@posix
+def test_killed_processes_resume_to_the_same_bits(tmp_path):
+    path, rng = tmp_path / "run.npz", np.random.default_rng(0)
+    expected = BODY.replace(t_span=(0, 3e5)).solve(method="rkmk4", dt=0.01)
+
+    def start(seconds):
+        command = [sys.executable, "-c", SCRIPT, str(path), str(seconds)]
+        return subprocess.Popen(command, stderr=subprocess.DEVNULL)
+
+    def reached():
+        return lo.load(path).t_final if path.exists() else -1
+
+    for number, seconds in [(signal.SIGTERM, 1e6), (signal.SIGKILL, 0), (signal.SIGKILL, 0)]:
+        before, process = reached(), start(seconds)
+        while reached() == before and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(rng.uniform(0.05, 0.15))
+        process.send_signal(number)
+        assert process.wait() == -number
+        assert max(before, 0) < reached() < 3e5
+    assert start(60).wait() == 0
+    assert_same(lo.load(path), expected)
+
+
+def interrupt_when_running(monkeypatch):
+    """Send Ctrl-C a moment after the first round, when all compiling is over."""
+    timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+    monkeypatch.setattr(Progress, "__call__", lambda *_: timer.ident or timer.start())
+
+
+@posix
+@pytest.mark.parametrize("backend", ["unrolled", "python"])
+@pytest.mark.parametrize("checkpoint", [None, "run.npz"])
+def test_ctrl_c_keeps_the_part_computed(backend, checkpoint, tmp_path, monkeypatch):
+    problem = lo.Problem(lambda t, y: 1.0, (0, 1e10), 0.0)
+    options = {"method": "euler", "dt": 1.0, "backend": backend}
+    interrupt_when_running(monkeypatch)
+    with pytest.raises(KeyboardInterrupt) as raised:
+        problem.solve(checkpoint=checkpoint and tmp_path / checkpoint, **options)
+    part = raised.value.solution
+    assert part.status == "interrupted" and 0 < part.final == part.t_final == part.t[-1]
+    assert checkpoint is None or lo.load(tmp_path / checkpoint).final == part.final
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert problem.replace(t_span=(0, 5)).solve(**options).final == 5
+
+
+@posix
+def test_ctrl_c_stops_every_worker(monkeypatch):
+    interrupt_when_running(monkeypatch)
+    y0, threads = lo.Batch(np.zeros(100)), threading.active_count()
+    with pytest.raises(KeyboardInterrupt) as raised:
+        lo.solve_ensemble(lambda t, y: 1.0, (0, 1e11), y0, method="euler", dt=1.0, workers=2)
+    runs = raised.value.solution
+    assert set(runs.status) == {"interrupted", "pending"}
+    assert runs[0].final == runs[0].t_final > 0
+    assert threading.active_count() <= threads + 1  # the timer may not have left yet
