@@ -1,0 +1,5 @@
+"""The command line: arguments and files in, tables out."""
+
+from .program import main
+
+__all__ = ["main"]
