@@ -57,8 +57,8 @@ __all__ = [
     "IntegrationError", "Isospectral", "Manifold", "Method", "Orbit", "Orthogonal", "Prepared",
     "Problem", "Projected", "RungeKutta", "Signal", "Solution", "SpecialEuclidean",
     "SpecialOrthogonal", "SpecialUnitary", "Sphere", "Splitting", "Stats", "Stiefel", "Tableau",
-    "TangentSphere", "Unitary", "flow", "flows", "get_method", "hat", "load", "method", "method_names",
-    "problems", "register_method", "solve", "solve_ensemble", "vee",
+    "TangentSphere", "Unitary", "flow", "flows", "get_method", "hat", "load", "method",
+    "method_names", "problems", "register_method", "solve", "solve_ensemble", "vee",
 ]  # fmt: skip
 
 

@@ -61,7 +61,7 @@ def _behaviour(arrangement: Arrangement) -> list[Any]:
     binding = arrangement.binding
     if binding.functions[0][1].backend != "python":
         return []
-    values = []
+    values: list[np.ndarray] = []
     for t, y in binding.samples(None):
         try:
             with np.errstate(all="ignore"):
@@ -84,7 +84,11 @@ def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) ->
     tableau, contents = getattr(arrangement.method, "tableau", None), arrangement.contents
     adaptive = arrangement.plan.features.adaptive
     inputs = {
-        "flow": (contents.flow, repr(contents.invariants + contents.observables), *_behaviour(arrangement)),
+        "flow": (
+            contents.flow,
+            repr(contents.invariants + contents.observables),
+            *_behaviour(arrangement),
+        ),
         CODE: filter(None, codes),
         "the values that the flow captured": _settings(functions),
         "manifold": [f"{part.manifold!r} {part.generator}" for part in binding.space.parts],
@@ -92,15 +96,26 @@ def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) ->
         "y0": binding.start.parts,
         "a Batch": batches,
         "t_span": contents.t_span,
-        "method": (contents.method, *((tableau.a, tableau.b, tableau.c, *tableau.errors) if tableau else ())),
+        "method": (
+            contents.method,
+            *((tableau.a, tableau.b, tableau.c, *tableau.errors) if tableau else ()),
+        ),
         "dt or first_step": (course.dt, adaptive),
         "rtol or atol": course.tolerances if adaptive else (),
         "tstops": (course.segments[:, 0],),
         "events": (course.event_rules,),
         **{
             name: (getattr(options, name),)
-            for name in ("t_eval", "save", "save_states", "dense_output", "monitor", "max_step",
-                         "max_steps", "steady_state")
+            for name in (
+                "t_eval",
+                "save",
+                "save_states",
+                "dense_output",
+                "monitor",
+                "max_step",
+                "max_steps",
+                "steady_state",
+            )
         },
-    }  # fmt: skip
+    }
     return {name: _digest(*values) for name, values in inputs.items()}

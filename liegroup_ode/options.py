@@ -95,9 +95,9 @@ def read_span(t_span: Any) -> tuple[float, float]:
 
 
 def positive(name: str, value: Any, zero: bool = False, infinite: bool = False) -> float:
+    value = value[()] if isinstance(value, np.ndarray) else value
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
-        if not (isinstance(value, np.ndarray) and value.shape == () and value.dtype.kind in "iuf"):
-            raise TypeError(f"{name} must be a number, not {value!r:.60}")
+        raise TypeError(f"{name} must be a number, not {value!r:.60}")
     if not (value >= 0 if zero else value > 0) or (value == math.inf and not infinite):
         sign = "zero or positive" if zero else "positive"
         raise ValueError(f"{name} must be {sign}{'' if infinite else ' and finite'}, not {value}")

@@ -126,7 +126,8 @@ class Prepared:
             raise ValueError(str(refusal)) from None
 
     def __call__(self, y0: Any = None, args: Any = None, t_span: Any = None) -> Solution:
-        arrangement, lives = self._arrangement, []
+        arrangement = self._arrangement
+        lives: list[Any] = []
         plain = y0 is None and args is None and t_span is None
         if not (plain and self._self_contained):
             binding = arrangement.binding

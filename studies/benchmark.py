@@ -180,8 +180,17 @@ def scaling() -> Rows:
         (1000, 20_000, 1),
         (10_000, 2000, 2),
     ):
-        work = partial(lo.solve_ensemble, problem.flow, (0, steps * 0.005), problem.y0, method="euler",
-                       args=(lo.Batch(Z[:members]),), dt=0.005, workers=workers, **BARE)  # fmt: skip
+        work = partial(
+            lo.solve_ensemble,
+            problem.flow,
+            (0, steps * 0.005),
+            problem.y0,
+            method="euler",
+            args=(lo.Batch(Z[:members]),),
+            dt=0.005,
+            workers=workers,
+            **BARE,
+        )
         yield [f"{members:,}", f"{steps:,}", str(workers), shown(seconds(work, 1.5))]
 
 

@@ -70,9 +70,11 @@ def kill_one(client):
 if __name__ == "__main__":
     inertias = lo.Batch(np.random.default_rng(0).uniform(1, 2, (320, 3)))
     def solve(**options):
-        return lo.solve_ensemble(top, (0, 3000), [0.6, 0, 0.8], args=(inertias,), dt=0.01, **options)
+        start = [0.6, 0, 0.8]
+        return lo.solve_ensemble(top, (0, 3000), start, args=(inertias,), dt=0.01, **options)
     local, killed = solve(), []
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
         with Client(cluster) as client:
             client.get_task_stream()
             killer = threading.Thread(target=kill_one, args=(client,))

@@ -8,7 +8,26 @@ import pytest
 import liegroup_ode as lo
 
 STORED = Path(__file__).parent / "stored"
-FIELDS = ["t", "y", "final", "t_final", "defect", "final_defect", "observed", "max_defect", "max_drift", "peak_defect", "peak_drift", "t_events", "y_events", "status", "success", "flow", "method", "t_span"]
+FIELDS = [
+    "t",
+    "y",
+    "final",
+    "t_final",
+    "defect",
+    "final_defect",
+    "observed",
+    "max_defect",
+    "max_drift",
+    "peak_defect",
+    "peak_drift",
+    "t_events",
+    "y_events",
+    "status",
+    "success",
+    "flow",
+    "method",
+    "t_span",
+]
 
 
 def assert_same(found, expected):

@@ -48,12 +48,10 @@ from .records import (
     SEGMENT,
     SIGNAL,
     STATUS,
-    STEADY_STATE,
     STEPS,
     STOP,
     SUCCESS,
     T0,
-    WAKE,
     WAKE_STEPS,
     WAKE_TIME,
     T,
@@ -273,7 +271,7 @@ def _attend(job: Job, stepped: bool) -> int:
 
         job.has_interpolant = job.extra_evaluations = 0
         signal = get(job, job.state, SIGNAL, 0)
-        moved = stepped and (signal == WAKE or signal == STEADY_STATE)
+        moved = stepped and not RETRY <= signal <= NOT_CONVERGED
         if job.event_count and call_kernel(job.scan, job.address, moved, 0, 0, 0, 0):
             job.stepped = stepped
             return FULL

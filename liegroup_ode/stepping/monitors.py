@@ -1,6 +1,6 @@
 """What is measured along a run, and what is checked before it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -59,7 +59,7 @@ class Gauges:
         self.event_values = Program(partial(model.evaluate, "events"), self.inputs)
 
 
-gauges = lru_cache(maxsize=256)(Gauges)
+gauges: Callable[[Model], Gauges] = lru_cache(maxsize=256)(Gauges)
 
 
 def _nudged(part: Part, y: Array) -> Array:
@@ -138,4 +138,4 @@ class CommonChecks:
         self.program = Program(check, gauges(model).inputs)
 
 
-common_checks = lru_cache(maxsize=256)(CommonChecks)
+common_checks: Callable[[Model, bool], CommonChecks] = lru_cache(maxsize=256)(CommonChecks)

@@ -1,6 +1,5 @@
 """A plan: all the kernels of one model under one method, and the layouts of their buffers."""
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -163,7 +162,7 @@ def _as_floats(clock: Clock, signal: Array, f: TracedField) -> Clock:
 
 
 MAX_PLANS = 256
-_plans: dict[Hashable, Plan] = {}
+_plans: dict[Any, Plan] = {}
 
 
 def plan_for(model: Model, method: Method, features: Features) -> Plan:

@@ -71,18 +71,26 @@ GO, WAKE, RETRY = range(3)  # signals, as are NOT_FINITE to STEADY_STATE
 # Why the compiled loop returned.
 FINISHED, PAUSED, FULL, RAISED, BAD_START = range(5)
 
-KERNELS = "step start measure check interpolant interpolate event_values scan"
-BUFFERS = "orders state previous spare params anchors origin sample query measures checks dense values seats work"
-_ADDRESSES = """address window summaries rows times segments inputs targets parked dense_log event_log
-    event_rules scan_stack"""
-_COUNTS = """lanes y_size carried_size peaks_at peak_count casimir_count anchor_count measure_count
-    check_count first_running_check running_checks dense_size event_count seat_size
-    summary_width row_width row_capacity time_count stride segment_count
-    first_member next_member end_member input_count parked_count
-    dense_rows dense_capacity event_rows event_capacity culprit culprit_check extra_evaluations"""
-_FLAGS = "save_states single roots_at_start check_only halt resumes raised stepped has_interpolant"
-
+_INTEGERS = (
+    # Kernels
+    "step start measure check interpolant interpolate event_values scan "
+    # Buffers with an entry for each lane
+    "orders state previous spare params window anchors origin sample query measures checks dense "
+    "values seats scan_stack work "
+    # Other addresses
+    "address summaries rows times segments inputs targets parked dense_log event_log event_rules "
+    # Sizes
+    "lanes y_size carried_size peaks_at peak_count casimir_count anchor_count measure_count "
+    "check_count first_running_check running_checks dense_size event_count seat_size summary_width "
+    "row_width row_capacity time_count stride segment_count input_count parked_count "
+    "dense_capacity event_capacity "
+    # Counters
+    "first_member next_member end_member dense_rows event_rows extra_evaluations culprit "
+    "culprit_check "
+    # Flags
+    "save_states single roots_at_start check_only halt resumes raised stepped has_interpolant"
+)
 JOB = np.dtype(
-    [(name, np.int64) for name in " ".join((KERNELS, BUFFERS, _ADDRESSES, _COUNTS, _FLAGS)).split()]
+    [(name, np.int64) for name in _INTEGERS.split()]
     + [(name, np.float64) for name in ("growth", "max_steps", "culprit_size")]
 )

@@ -84,7 +84,8 @@ class Runner:
             "anchors": plan.anchors.size, "sample": plan.y.size + 2, "query": 1,
             "measures": plan.output("measure").size, "checks": plan.output("check").size,
             "dense": plan.output("interpolant").size, "values": events,
-            "scan_stack": (STACK_DEPTH + 6) * (1 + events) * bool(events), "work": -(-work // lanes),
+            "scan_stack": (STACK_DEPTH + 6) * (1 + events) * bool(events),
+            "work": -(-work // lanes),
         }  # fmt: skip
         starts = np.cumsum([0, *(size + 8 - size % 8 for size in sizes.values())]).tolist()
         self.memory = aligned_zeros(starts[-1] * lanes).reshape(-1, lanes)

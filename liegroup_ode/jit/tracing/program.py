@@ -33,6 +33,8 @@ class Callee(Protocol):
 
     def kernel(self, lanes: int = 1) -> Kernel: ...
 
+    def __hash__(self) -> int: ...
+
 
 class Trace(NamedTuple):
     nodes: list[nodes.Node]  # the last one assembles the output

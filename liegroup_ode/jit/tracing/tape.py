@@ -65,7 +65,7 @@ class Tape:
         self.bases.append(node.base)
         return node
 
-    def record(self, node: Node, *key: Hashable) -> Node:
+    def record(self, node: Node, *key: Any) -> Node:
         """Append `node`, unless one with the same reads and (non-empty) key is there."""
         key = (type(node), node.reads, *key) if key else ()
         if key in self.known:
