@@ -1,21 +1,24 @@
-"""Methods side by side, each at one step or tolerance."""
+"""Accuracy against cost: each method at one setting, or over a range of them."""
 
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from ..methods import Method
 from ..options import positive
 from ..problem import Problem
 from ..stepping.progress import Progress
 from .drawing import curves
 from .reference import Error, Reference
 from .study import ACCURACY, DEFECT, Goal, Study, failure_notes, settings_of
-from .subject import Methods, Subject, sweep
-from .trials import Setting, Trial, cost, trial
+from .subject import LARGE, Methods, Subject, positive_values, sweep
+from .trials import Setting, Trial, cost, descend, step_ladder, trial
 
 FLAT = "euler heun rk4 rk45 dop853 scipy:RK45"
 CURVED = "euler rk4 rk4:project scipy:RK45 lie_euler rkmk4"
+RANGED_CURVED = "euler rk4 dop853 scipy:RK45 lie_euler rkmk4 rkmk45"
+RTOLS = [10.0**-k for k in range(3, 14)]
 
 
 def timed_frame(reference: Reference, trials: list[Trial]) -> pd.DataFrame:
@@ -92,11 +95,81 @@ def compare(
     hidden = ["message", "steps", "final_error"] + ["max_defect", "final_defect"] * (not curved)
     return Study(
         "compare",
-        settings_of(subject, chosen, rtol=rtol, **truth.settings),
+        settings_of(subject, chosen, rtol=rtol, **vars(goal), **truth.settings),
         frame,
         frame.drop(columns=hidden).set_index("method"),
         goal.advice(frame, "seconds", curved),
         truth.notes + failure_notes(frame, ("diverged", "failed", "refused")),
         {"curves": paths},
         panels,
+    )
+
+
+def _range_of(reference: Reference, dts: Any, rtols: Any, method: Method) -> list[Trial]:
+    if method.adaptive:
+        usual = RTOLS if reference.subject.size < LARGE else RTOLS[::2]
+        return descend(reference, [Setting(method, rtol=x) for x in rtols or usual], not rtols)
+    if dts:
+        return descend(reference, [Setting(method, dt) for dt in dts], False)
+    return step_ladder(reference, method, 2.0)
+
+
+def work_precision(
+    problem: Problem,
+    methods: Methods = None,
+    *,
+    dt: float | None = None,
+    dts: Any = None,
+    rtols: Any = None,
+    reference: Any = None,
+    error: Error = None,
+    accuracy: float = ACCURACY,
+    defect: float = DEFECT,
+    executor: Any = None,
+) -> Study:
+    """Error and defect against time and evaluations, for fixed-step and adaptive methods together.
+
+    Parameters
+    ----------
+    problem, methods, reference, error, accuracy, defect, executor
+        As for `compare`.
+    dt : float, optional
+        The default steps halve from 8 dt to dt / 64. The problem's own by default.
+    dts, rtols : array_like, optional
+        The steps of the fixed-step methods, and the tolerances (1e-3 to 1e-13) of the others.
+
+    Returns
+    -------
+    Study
+        `frame` has a row for each run, with the columns of `compare`. `summary` has each method's
+        fastest run that met the goal, or failing that (`meets_goal` false) its most accurate.
+    """
+    subject, goal = Subject(problem, dt), Goal(accuracy, defect)
+    chosen, curved = subject.methods(methods, FLAT, RANGED_CURVED), subject.space.curved
+    dts = None if dts is None else positive_values("dts", dts)
+    rtols = None if rtols is None else positive_values("rtols", rtols)
+    truth = Reference(subject, reference, error)
+    ranges = sweep(partial(_range_of, truth, dts, rtols), chosen, executor, "work-precision")
+    frame = timed_frame(truth, [done for trials in ranges for done in trials])
+
+    met, best = goal.met(frame), []
+    for name, runs in frame.groupby("method", sort=False):
+        costs = met["seconds"][met["method"] == name]
+        best.append((costs if len(costs) else runs["error"].fillna(float("inf"))).idxmin())
+    shown = ["method", "dt", "rtol", "error", *["max_defect"] * curved, "evaluations", "seconds"]
+    summary = frame.loc[best, shown].assign(meets_goal=[i in met.index for i in best])
+    measures = {"error": "error"} | ({"max_defect": "peak defect"} if curved else {})
+    panels = {
+        f"{y.removeprefix('max_')}_{x}": curves(frame, x, y, (x, text))
+        for y, text in measures.items()
+        for x in ("seconds", "evaluations")
+    }
+    return Study(
+        "work_precision",
+        settings_of(subject, chosen, dts=dts, rtols=rtols, **vars(goal), **truth.settings),
+        frame,
+        summary.set_index("method"),
+        goal.advice(frame, "seconds", curved),
+        truth.notes + failure_notes(frame, ("failed", "refused")),
+        panels=panels,
     )

@@ -1,7 +1,7 @@
 """One run of one method as a row of a table; and ladders of such runs."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ..methods import Method
 from ..solution import Solution
 from .reference import Reference, states_of
-from .subject import LARGE
+from .subject import LARGE, Subject
 
 Row = dict[str, Any]
 
@@ -26,10 +26,10 @@ class Setting(NamedTuple):
     dt: float = math.nan
     rtol: float = math.nan
 
-    def options(self, reference: Reference) -> dict[str, Any]:
+    def options(self, subject: Subject) -> dict[str, Any]:
         if math.isnan(self.rtol):
             return {"dt": self.dt}
-        size = max(float(np.abs(x).max()) for x in reference.subject.start.parts) or 1.0
+        size = max(float(np.abs(x).max()) for x in subject.start.parts) or 1.0
         atol = ATOL_SHARE * self.rtol * size
         return {"rtol": self.rtol, "atol": atol, "max_steps": ADAPTIVE_STEPS}
 
@@ -60,7 +60,7 @@ def trial(reference: Reference, setting: Setting) -> Trial:
     row: Row = {"method": setting.method.name, "dt": setting.dt, "rtol": setting.rtol}
     row |= dict.fromkeys(("error", "final_error", "max_defect", "final_defect"), math.nan)
     row |= {f"drift_{name}": math.nan for name in reference.subject.problem.flow.invariants}
-    options = setting.options(reference)
+    row["steps"], options = math.nan, setting.options(reference.subject)
     try:
         run = reference.subject.solve(setting.method, t_eval=reference.times, **options)
     except Exception as error:
@@ -72,6 +72,7 @@ def trial(reference: Reference, setting: Setting) -> Trial:
         for name, peaks in (run.peak_drift or {}).items()
     }
     if row["status"] == "ok":
+        row["steps"] = run.stats.steps
         row |= {"error": errors.max(), "final_error": errors[-1]}
         row |= {"max_defect": float(run.max_defect), "final_defect": float(run.final_defect)}
         row |= {f"drift_{name}": np.max(peak) for name, peak in (run.max_drift or {}).items()}
@@ -82,16 +83,16 @@ def trial(reference: Reference, setting: Setting) -> Trial:
 def cost(reference: Reference, done: Trial) -> Row:
     """The best time of a bare run, without compilation, output or monitors."""
     if done.row["status"] != "ok":
-        return dict.fromkeys(("steps", "evaluations", "seconds"), math.nan)
+        return dict.fromkeys(("evaluations", "seconds"), math.nan)
     run = reference.subject.problem.prepare(
         method=done.setting.method, save="final", monitor=False, on_failure="return",
-        progress=False, **done.setting.options(reference),
+        progress=False, **done.setting.options(reference.subject),
     )  # fmt: skip
     times: list[float] = []
     while sum(times) < TIMING_SECONDS and len(times) < TIMING_REPEATS:
         stats = run().stats
         times.append(stats.run_seconds)
-    return {"steps": stats.steps, "evaluations": stats.evaluations, "seconds": min(times)}
+    return {"evaluations": stats.evaluations, "seconds": min(times)}
 
 
 def descend(reference: Reference, settings: Iterable[Setting], to_floor: bool) -> list[Trial]:
@@ -111,7 +112,10 @@ def step_ladder(reference: Reference, method: Method, ratio: float) -> list[Tria
     finest = subject.dt / (64 if subject.size < LARGE else 2)
     top = min(8 * subject.dt, subject.length / 4)
     count = max(math.floor(math.log(top / finest, ratio) + 1e-9), 3) + 1
-    rung: Callable[[int], Setting] = lambda k: Setting(method, top / ratio**k)  # noqa: E731
+
+    def rung(k: int) -> Setting:
+        return Setting(method, top / ratio**k)
+
     trials, k = descend(reference, map(rung, range(count)), True), -1
     # A method of high order may be near rounding already at the top.
     while trials[0].row["error"] < 1e-4 and rung(k).dt <= subject.length / 4:

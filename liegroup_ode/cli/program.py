@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from .. import __version__, flows, problems
 from ..methods import get_method, method_names
-from . import study_commands
+from . import decomposition_commands, study_commands
 
 NAME = "liegroup-ode"
 EXAMPLES = f"""examples:
@@ -66,6 +66,7 @@ def _parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"{NAME} {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     study_commands.add_to(commands)
+    decomposition_commands.add_to(commands)
     listing = commands.add_parser("list", help="the problems, methods and flows of the catalogue")
     listing.add_argument("what", nargs="?", choices=("problems", "methods", "flows"))
     listing.set_defaults(run=_list)

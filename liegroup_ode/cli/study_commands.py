@@ -89,7 +89,7 @@ def _run(options: argparse.Namespace) -> int:
     for name in options.studies:
         run = getattr(analysis, name.replace("-", "_"))
         study = run(problem, methods, **_arguments(name, options, source))
-        if len(options.studies) == 1 and study.frame["status"].isin(["refused"]).all():
+        if "status" in study.frame and (study.frame["status"] == "refused").all():
             raise ValueError(f"no method could run: {study.frame['message'].iloc[0]}")
         study.settings = {"command": options.command_line} | study.settings
         studies.append(study)
