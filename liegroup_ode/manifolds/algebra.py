@@ -8,6 +8,10 @@ from numba.extending import register_jitable
 Array = Any  # a NumPy array, or a symbolic one while a kernel is traced
 
 
+def as_array(x: Any) -> Array:
+    return x if hasattr(x, "shape") else np.asarray(x)
+
+
 def adjoint(x: Array) -> Array:
     return x.conj().mT
 
@@ -17,6 +21,7 @@ def skew(x: Array) -> Array:
 
 
 def squared_norm(x: Array, axis: Any = None) -> Array:
+    x = as_array(x)
     squares = x.real * x.real + x.imag * x.imag if np.iscomplexobj(x) else x * x
     return np.sum(squares, axis=axis)
 
@@ -25,8 +30,15 @@ def norm(x: Array, axis: Any = None) -> Array:
     return np.sqrt(squared_norm(x, axis))
 
 
+def safe_norm(x: Array) -> Array:
+    """`norm`, for entries whose squares may overflow or vanish."""
+    size = np.max(abs(x.real) + abs(x.imag))
+    size = np.where(size > 1e-300, size, 1.0)
+    return size * norm(x * (1 / size))
+
+
 def cross_matrix(w: Array) -> Array:
-    """`hat` of one vector, in a form that a manifold's methods may use."""
+    """`hat` of one vector, without the assignments that plain NumPy cannot do with symbols."""
     return np.cross(np.eye(3), w)
 
 
@@ -43,7 +55,7 @@ def hat(w: Array) -> Array:
     ndarray, shape (..., 3, 3)
     """
     vectors = np.asarray(w) * 1.0
-    if vectors.shape[-1] != 3:
+    if vectors.shape[-1:] != (3,):
         raise ValueError("hat needs vectors of length 3")
     rows = vectors.copy().reshape(-1, 3)
     matrices = np.zeros((len(rows), 3, 3), rows.dtype)

@@ -12,8 +12,9 @@ class Manifold:
     """A manifold on which a group of matrices acts. Subclass it for a manifold of your own.
 
     Define `defect`, and `lift` if flows give dY/dt and not a generator. By default the group acts
-    by multiplication from the left; for another action define `velocity` and `act`. Each method
-    is written for one point, in NumPy style, and is compiled.
+    by multiplication from the left; for another left action define both `velocity` and `act`.
+    Each method is written for one point, in NumPy style, and is compiled as a flow is. One that
+    cannot be compiled runs in Python, with a warning.
 
     Attributes
     ----------
@@ -25,9 +26,10 @@ class Manifold:
 
     ndim = 2
     generators: tuple[str | None, ...] = (None, "spatial")
+    default_dtype: type = float
 
     def defect(self, y: Array) -> Array:
-        """How far `y` is from the manifold; zero on it."""
+        """How far `y` is from the manifold; zero on it. Of an array, the norm is taken."""
         raise NotImplementedError
 
     def lift(self, y: Array, v: Array) -> Array:
@@ -44,7 +46,7 @@ class Manifold:
 
     def act(self, e: Array, y: Array) -> Array:
         """The change of `y` under the group element I + `e`."""
-        return self.velocity(e, y)
+        return e @ y
 
     def algebra(self, omega: Array) -> Array:
         """The nearest element of the Lie algebra. A generator must not differ from it."""
@@ -52,6 +54,28 @@ class Manifold:
 
     def check(self, shape: tuple[int, ...], is_complex: bool) -> None:
         """Raise ValueError if no point has this shape and type."""
+
+    def random(self, shape: Any, rng: Any = None, dtype: Any = None) -> np.ndarray:
+        """A random point, or an array of them.
+
+        Parameters
+        ----------
+        shape : int or tuple of int
+            Axes before those of one point are independent copies.
+        rng : int or numpy.random.Generator, optional
+        dtype : {float, complex}, optional
+            Complex by default on the unitary groups, and real elsewhere.
+        """
+        noise = gaussian(shape, rng, dtype or self.default_dtype)
+        lead = noise.shape[: self.copy_axes(noise.shape, np.iscomplexobj(noise), "shape")]
+        points = [self.from_noise(noise[index]) for index in np.ndindex(lead)]
+        return np.reshape(points, noise.shape)
+
+    def from_noise(self, noise: np.ndarray) -> np.ndarray:
+        """The random point that belongs to an array of normal deviates."""
+        if not self.defines("project"):
+            raise TypeError(f"random points of {self!r} need its project() or from_noise()")
+        return self.project(noise)
 
     # The rest has defaults that are right for every group; overriding it only saves time.
 
@@ -70,7 +94,7 @@ class Manifold:
         return self.project(y)
 
     def determinant_error(self, y: Array) -> Array:
-        """|det - 1|, where `defect` does not see the sign. No step changes it; a start is checked."""
+        """|det - 1|, where `defect` misses the sign. No step changes it; a start is checked."""
         return 0.0
 
     def has_cayley(self, shape: tuple[int, ...]) -> bool:
@@ -87,7 +111,19 @@ class Manifold:
         return cayley1(omega)
 
     def defines(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Manifold, method)
+        default = getattr(Manifold, method, None) or getattr(Orbit, method)
+        return getattr(type(self), method, default) is not default
+
+    def copy_axes(self, shape: tuple[int, ...], is_complex: bool, label: str) -> int:
+        """How many leading axes of an array of points count its copies."""
+        count = len(shape) - self.ndim
+        try:
+            if count < 0:
+                raise ValueError(f"it needs {self.ndim} axes, not shape {shape}")
+            self.check(shape[count:], is_complex)
+        except ValueError as error:
+            raise ValueError(f"{label} does not fit {self!r}: {error}") from None
+        return count
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
@@ -102,6 +138,9 @@ class Euclidean(Manifold):
 
     def project(self, y: Array) -> Array:
         return y
+
+    def copy_axes(self, shape: tuple[int, ...], is_complex: bool, label: str) -> int:
+        return 0
 
 
 class UnitaryAction(Manifold):
@@ -128,14 +167,18 @@ class Orbit(Manifold):
     """The orbit through the start: the points with the same `casimirs`."""
 
     def casimirs(self, y: Array) -> Array:
+        """The functions of a point that the group leaves unchanged, as a vector."""
         raise NotImplementedError
 
     def defect(self, y: Array, start: Any = None) -> Array:
         """The distance between the Casimirs of `y` and those of `start`."""
         return 0.0 if start is None else norm(self.casimirs(y) - self.casimirs(start))
 
+    def from_noise(self, noise: np.ndarray) -> np.ndarray:
+        return noise  # every point has an orbit
 
-def gaussian(shape: tuple[int, ...], rng: Any, dtype: Any) -> np.ndarray:
+
+def gaussian(shape: Any, rng: Any, dtype: Any) -> np.ndarray:
     rng = np.random.default_rng(rng)
     real = rng.standard_normal(shape)
     return real + 1j * rng.standard_normal(shape) if np.dtype(dtype).kind == "c" else real

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..jit import Tree
-from .algebra import Array, adjoint, norm
+from .algebra import Array, adjoint, safe_norm
 from .base import Manifold
 from .frames import Frames
 from .matrix_functions import accretive_inverse, phi1
@@ -47,9 +47,27 @@ class Action:
     def violation(self, y: Array, value: Array) -> Array:
         """The size of the part of `value` that would leave the manifold."""
         if self.generator is None:
-            return norm(self.manifold.normal(y, value))
+            return safe_norm(self.manifold.normal(y, value))
         matrix = self.manifold.generator_matrix(value)
-        return norm(matrix - self.manifold.algebra(matrix))
+        return safe_norm(matrix - self.manifold.algebra(matrix))
+
+    def inconsistency(self, y: Array, first: Array, second: Array) -> tuple[Array, Array]:
+        """How far `act` is from a left action, and from having `velocity` as its derivative.
+
+        Both are relative, and are tried along the two given values of a flow.
+        """
+
+        def small(omega: Array) -> Array:
+            return omega * (0.1 / np.maximum(safe_norm(omega), 1e-300))
+
+        manifold, a, b = self.manifold, small(self.omega(y, first)), small(self.omega(y, second))
+        e, g = manifold.expm1(a), manifold.expm1(b)
+        change = manifold.act(e, y)
+        composed = change + manifold.act(g, y + change) - manifold.act(g + e + g @ e, y)
+        ahead, behind = (manifold.act(manifold.expm1(h * a), y) for h in (1e-3, -1e-3))
+        slope = (ahead - behind) / 2e-3 - manifold.velocity(a, y)
+        size = np.maximum(safe_norm(y) + safe_norm(change), 1e-300)
+        return safe_norm(composed) / size, safe_norm(slope) / size
 
 
 class Chart(Protocol):
@@ -183,7 +201,7 @@ class LowRankCayley:
         return (c - adjoint(c)) / 2, f - y0 @ c
 
     def point(self, y0: Array, u: Tree) -> Array:
-        """This short form assumes Y0* Y0 = I. It would amplify a defect, so it only gives stages."""
+        """This short form assumes Y0* Y0 = I and would amplify a defect, so it is for stages."""
         (s, n), (g, m) = u, self._denominator(u)
         return y0 + self.from_columns((n + self.columns(y0) @ (s - 2 * g)) @ accretive_inverse(m))
 

@@ -1,11 +1,11 @@
 """Matrices with orthonormal columns: Stiefel manifolds, their groups, and spheres."""
 
-from typing import Any
+from numbers import Real
 
 import numpy as np
 
-from .algebra import Array, adjoint, norm, skew, squared_norm
-from .base import UnitaryAction, gaussian
+from .algebra import Array, adjoint, as_array, norm, skew, squared_norm
+from .base import UnitaryAction
 from .matrix_functions import determinant, polar
 
 
@@ -13,7 +13,7 @@ class Frames(UnitaryAction):
     """Points that are, in `columns`, an m x p matrix with Y* Y = I."""
 
     def columns(self, y: Array) -> Array:
-        return y
+        return as_array(y)
 
     def from_columns(self, columns: Array) -> Array:
         return columns
@@ -37,15 +37,11 @@ class Frames(UnitaryAction):
         return self.from_columns(y @ (overlap - self.algebra(overlap)))
 
     def project(self, y: Array) -> Array:
-        u, _, vh = np.linalg.svd(self.columns(np.asarray(y)), full_matrices=False)
+        u, _, vh = np.linalg.svd(self.columns(y), full_matrices=False)
         return self.from_columns(u @ vh)
 
     def restore(self, y: Array) -> Array:
         return self.from_columns(polar(self.columns(y)))
-
-    def random(self, shape: Any, rng: Any = None, dtype: Any = float) -> np.ndarray:
-        """A uniformly distributed point; `rng` is a seed or a NumPy generator."""
-        return self.project(gaussian(shape, rng, dtype))
 
 
 class Stiefel(Frames):
@@ -60,12 +56,14 @@ class Stiefel(Frames):
     generators = (None, "spatial", "body")
 
     def __init__(self, scale: float = 1.0) -> None:
+        if not isinstance(scale, Real):
+            raise TypeError(f"scale must be a number, not {scale!r}; the shape comes from y0")
         if not 0 < scale < np.inf:
             raise ValueError(f"scale must be positive and finite, not {scale}")
         self.scale = float(scale)
 
     def columns(self, y: Array) -> Array:
-        return y / self.scale
+        return as_array(y) / self.scale
 
     def from_columns(self, columns: Array) -> Array:
         return columns * self.scale
@@ -81,7 +79,7 @@ class Sphere(Frames):
     ndim = 1
 
     def columns(self, y: Array) -> Array:
-        return y[..., None]
+        return as_array(y)[..., None]
 
     def from_columns(self, columns: Array) -> Array:
         return columns[..., 0]
@@ -98,26 +96,23 @@ class Sphere(Frames):
 class Unitary(Frames):
     """The group U(n). The defect is |Y* Y - I|."""
 
+    default_dtype: type = complex
     generators = (None, "spatial", "body")
 
     def check(self, shape: tuple[int, ...], is_complex: bool) -> None:
         if shape[0] != shape[1]:
             raise ValueError(f"it needs a square matrix, not shape {shape}; see Stiefel")
 
-    def random(self, shape: Any, rng: Any = None, dtype: Any = complex) -> np.ndarray:
-        return super().random(shape, rng, dtype)
-
 
 class Orthogonal(Unitary):
     """The group O(n). The defect is |Y^T Y - I|."""
+
+    default_dtype = float
 
     def check(self, shape: tuple[int, ...], is_complex: bool) -> None:
         super().check(shape, is_complex)
         if is_complex:
             raise ValueError("it is real, but the state or the field is complex; see Unitary")
-
-    def random(self, shape: Any, rng: Any = None, dtype: Any = float) -> np.ndarray:
-        return super().random(shape, rng, dtype)
 
 
 class SpecialOrthogonal(Orthogonal):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .algebra import Array, adjoint, norm
+from .algebra import Array, adjoint, safe_norm
 from .base import Orbit, UnitaryAction
 
 MAX_POWER = 8
@@ -29,8 +29,11 @@ class Isospectral(Orbit, UnitaryAction):
         left = e @ y
         return left + (y + left) @ adjoint(e)
 
+    def from_noise(self, noise: np.ndarray) -> np.ndarray:
+        return (noise + adjoint(noise)) / 2
+
     def casimirs(self, y: Array) -> Array:
-        size, count = norm(y), min(len(y), MAX_POWER)
+        size, count = safe_norm(y), min(len(y), MAX_POWER)
         powers = [np.eye(len(y)), y / np.where(size > 0, size, 1.0)]
         while 2 * (len(powers) - 1) < count:
             powers.append(powers[-1] @ powers[1])

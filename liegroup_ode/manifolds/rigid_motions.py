@@ -2,16 +2,23 @@
 
 import numpy as np
 
-from .algebra import Array, cross_matrix, norm, skew
+from .algebra import Array, as_array, cross_matrix, norm, skew
 from .base import Manifold, Orbit
-from .frames import SpecialOrthogonal
+from .frames import SpecialOrthogonal, Sphere
 
 _ROTATIONS = SpecialOrthogonal()
 
 
 def _homogeneous(block: Array, column: Array, corner: float) -> Array:
-    last_row = corner * np.eye(len(block) + 1)[-1:]
-    return np.concatenate([np.concatenate([block, column[:, None]], axis=1), last_row])
+    top = np.concatenate([block, column[..., None]], axis=-1)
+    last_row = np.broadcast_to(corner * np.eye(top.shape[-1])[-1], top[..., :1, :].shape)
+    return np.concatenate([top, last_row], axis=-2)
+
+
+def _turning(x: Array, rate: Array) -> Array:
+    """The least u with u x x = rate, or zero if x is."""
+    size = x @ x
+    return np.cross(x, rate) / np.where(size > 0, size, 1.0)
 
 
 class RigidMotions(Manifold):
@@ -48,7 +55,7 @@ class SpecialEuclidean(RigidMotions):
         return _homogeneous(spin, v[:-1, -1] - spin @ y[:-1, -1], 0)
 
     def project(self, y: Array) -> Array:
-        return _homogeneous(_ROTATIONS.project(y[:-1, :-1]), y[:-1, -1], 1)
+        return _homogeneous(_ROTATIONS.project(y[..., :-1, :-1]), y[..., :-1, -1], 1)
 
     def restore(self, y: Array) -> Array:
         return _homogeneous(_ROTATIONS.restore(y[:-1, :-1]), y[:-1, -1], 1)
@@ -81,13 +88,14 @@ class _Coadjoint(RigidMotions):
 
     def lift(self, y: Array, v: Array) -> Array:
         (pi, gamma), (pi_rate, gamma_rate) = y[self.rows], v[self.rows]
-        u = np.cross(gamma, gamma_rate) / (gamma @ gamma)
-        drift = np.cross(gamma, pi_rate - np.cross(u, pi)) / (gamma @ gamma)
+        # Where Gamma is zero, the orbit is the sphere through Pi.
+        u = np.where(gamma @ gamma > 0, _turning(gamma, gamma_rate), _turning(pi, pi_rate))
+        drift = _turning(gamma, pi_rate - np.cross(u, pi))
         return self.generator_matrix(np.stack([u, drift]))
 
     def casimirs(self, y: Array) -> Array:
-        pi, gamma = y[self.rows]
-        return np.stack([gamma @ gamma, pi @ gamma])
+        y = as_array(y)[..., self.rows, :]
+        return np.sum(y * y[..., 1:, :], axis=-1)[..., ::-1]  # |Gamma|^2 and Pi . Gamma
 
 
 class CoadjointSE3(Orbit, _Coadjoint):
@@ -110,9 +118,10 @@ class TangentSphere(_Coadjoint):
     rows = slice(None, None, -1)
 
     def defect(self, y: Array) -> Array:
-        return norm(self.casimirs(y) - np.array([1.0, 0.0]))
+        return norm(self.casimirs(y) - np.array([1.0, 0.0]), axis=-1)
 
     def project(self, y: Array) -> Array:
         """Normalise q, then take the part of w that is tangent there."""
-        q = y[0] / norm(y[0])
-        return np.stack([q, y[1] - q * (q @ y[1])])
+        y = as_array(y)
+        q, w = Sphere().project(y[..., 0, :]), y[..., 1, :]
+        return np.stack([q, w - q * np.sum(q * w, axis=-1, keepdims=True)], axis=-2)

@@ -1,6 +1,5 @@
 """The space of a state: a product of parts, each an array of copies of one manifold."""
 
-import copy
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from .algebra import Array, norm
 from .base import Euclidean, Manifold, Orbit
 from .charts import Action, Cayley, Exponential, Flat, LowRankCayley, LowRankExponential
 from .frames import Frames
+from .user_defined import fingerprint, own_members, traceable
 
 State = tuple[Array, ...]
 
@@ -24,27 +24,26 @@ class Part:
     """One array of the state."""
 
     def __init__(self, manifold: Manifold, slot: Slot, generator: str | None, label: str) -> None:
-        self.manifold, self.slot, self.label = copy.deepcopy(manifold), slot, label
+        self.manifold, self.slot, self.label = traceable(manifold), slot, label
+        self.has_own_action = "act" in own_members(type(manifold))
         self.curved = not isinstance(manifold, Euclidean)
         self.generator = generator if self.curved else None
-        copies = len(slot.shape) - manifold.ndim if self.curved else 0
+        copies = manifold.copy_axes(slot.shape, slot.kind == "c", label)
         self.lead, self.shape = slot.shape[:copies], slot.shape[copies:]
         self.action = Action(self.manifold, self.generator)
         if self.curved:
-            self._check(copies)
+            self._check()
 
-    def _check(self, copies: int) -> None:
+    def _check(self) -> None:
         manifold = self.manifold
-        try:
-            if copies < 0:
-                raise ValueError(f"it needs {manifold.ndim} axes, not shape {self.slot.shape}")
-            manifold.check(self.shape, self.slot.kind == "c")
-        except ValueError as error:
-            raise ValueError(f"{self.label} does not fit {manifold!r}: {error}") from None
         if self.generator not in manifold.generators:
             choices = " or ".join(map(repr, manifold.generators))
             raise ValueError(f"generator must be {choices} on {manifold!r}, not {self.generator!r}")
-        for method in ("defect", *["lift"] * (self.generator is None)):
+        needed = ["casimirs" if isinstance(manifold, Orbit) else "defect"]
+        needed += ["lift"] * (self.generator is None)
+        if manifold.defines("velocity") or manifold.defines("act"):
+            needed += ["velocity", "act"]  # the default of either holds for omega @ y alone
+        for method in needed:
             if not manifold.defines(method):
                 raise TypeError(f"the manifold {manifold!r} must define {method}()")
 
@@ -162,21 +161,13 @@ class Space:
 _SPACES: dict[Hashable, Space] = {}
 
 
-def _settings(value: Any) -> Hashable:
-    if isinstance(value, Manifold):
-        return type(value), *map(_settings, vars(value).values())
-    if isinstance(value, np.ndarray):
-        return value.shape, value.dtype, value.tobytes()
-    return tuple(map(_settings, value)) if isinstance(value, (list, tuple)) else value
-
-
 def space_of(
     manifolds: Sequence[Manifold],
     slots: Sequence[Slot],
     generators: Sequence[str | None],
     labels: Sequence[str],
 ) -> Space:
-    key = (_settings(manifolds), *slots, *generators, *labels)
+    key = (*map(fingerprint, manifolds), *slots, *generators, *labels)
     if key not in _SPACES:
         rows = zip(manifolds, slots, generators, labels, strict=True)
         _SPACES[key] = Space([Part(*row) for row in rows])

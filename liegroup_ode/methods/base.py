@@ -10,7 +10,8 @@ import numpy as np
 
 from ..jit import Tree, is_traced, tree_leaves, tree_map
 from ..manifolds.algebra import Array
-from ..manifolds.space import Space, State
+from ..manifolds.base import gaussian
+from ..manifolds.space import Part, Space, State
 
 
 class Point(NamedTuple):
@@ -60,6 +61,12 @@ class Requirement(NamedTuple):
     complaint: str
 
 
+def positive_integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)) or value < 1:
+        raise ValueError(f"{name} must be a positive integer, not {value!r}")
+    return int(value)
+
+
 class Helper(NamedTuple):
     """A user's function that a method calls."""
 
@@ -85,7 +92,7 @@ class Stepper:
     def interpolate(
         self, f: Field, t: Array, h: Array, y: State, data: Tree, theta: Array
     ) -> State:
-        """The state at t + theta h. A shorter step has the method's order and keeps the manifold."""
+        """The state at t + theta h. A shorter step keeps the method's order and manifold."""
         return self.attempt(f, t, theta * h, Point.exact(y), None).end.y
 
     def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
@@ -159,6 +166,21 @@ def largest(tree: Tree) -> Array:
         x for leaf in tree_leaves(tree) for x in (leaf.real, leaf.imag)[: 1 + np.iscomplexobj(leaf)]
     ]
     return np.max(np.stack([np.max(abs(x)) for x in parts]))
+
+
+def action_requirements(parts: Sequence[Part], y: State) -> list[Requirement]:
+    """A user's `act` that is no left action, or misses its `velocity`, would cost order unseen."""
+    found = []
+    for part, x in zip(parts, y, strict=True):
+        if part.has_own_action and part.generator != "body":
+            values = gaussian((2, *part.value_shape), 0, x.dtype)
+            law, slope = part.each(part.action.inconsistency, x, *values)
+            name = f"{type(part.manifold).__name__}.act"
+            found += [
+                Requirement(np.max(slope), 1e-6, f"the derivative of {name} is not its velocity"),
+                Requirement(np.max(law), 1e-6, f"{name} is not a left action of I + e"),
+            ]
+    return found
 
 
 def difference(a: Tree, b: Tree) -> Tree:

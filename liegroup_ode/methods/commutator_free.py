@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..jit import Tree
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
-from .base import Attempt, Field, Method, Point, Stepper
+from .base import Attempt, Field, Method, Point, Requirement, Stepper, action_requirements
 
 
 class Path(NamedTuple):
@@ -64,6 +64,9 @@ class CommutatorFreeStepper(Stepper):
                 point = follow(self.space, point, terms)
             points.append(point)
         return Attempt(points[-1])
+
+    def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
+        return action_requirements(self.space.parts, y)
 
 
 class CommutatorFree(Method):

@@ -5,12 +5,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from ..jit import Tree
+from ..jit import Tree, tree_map
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
-from .base import Attempt, Field, Method, Point, Requirement, Stepper, difference, largest
+from .base import (
+    Attempt,
+    Field,
+    Method,
+    Point,
+    Requirement,
+    Stepper,
+    action_requirements,
+    difference,
+    largest,
+)
 
 Bracket = Callable[[Array, Array], Array]
+
+FAR = 1e7  # times the distance to the nearby point
+LATER = 0.618  # the flow is never called outside the span: times are clipped to it
 
 
 def _fourth(bracket: Bracket, k1: Array, k2: Array) -> Array:
@@ -47,9 +60,17 @@ class MagnusStepper(Stepper):
         return Attempt(start.moved(self.chart.commit(start.y, u)))
 
     def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
-        value = f(t, y)
+        """A dependence on the state may vanish to first order, or at the first time."""
+
+        def farther(x: Array, near: Array) -> Array:
+            return 0.9 * x + FAR * (near - x)
+
+        far = tree_map(farther, y, nearby)
+        trials = [(t, nearby), *((t + shift, far) for shift in (0.0, LATER, -LATER))]
         complaint = "the flow is declared linear, but what it returns depends on the state"
-        return [Requirement(largest(difference(f(t, nearby), value)), 0.0, complaint)]
+        gaps = [largest(difference(f(time, x), f(time, y))) for time, x in trials]
+        found = [Requirement(gap, 0.0, complaint) for gap in gaps]
+        return found + action_requirements(self.space.parts, y)
 
 
 class Magnus(Method):

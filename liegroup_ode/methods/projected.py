@@ -56,8 +56,12 @@ class Projected(Method):
         self.needs_linear_flow = inner.needs_linear_flow
 
     @property
+    def dense_order(self) -> int:
+        return self.method.dense_order
+
+    @property
     def key(self) -> Hashable:
-        return "projected", self.method.key
+        return type(self.method), self.method.key
 
     def helpers(self, argument_count: int) -> tuple[Helper, ...]:
         return self.method.helpers(argument_count)

@@ -1,8 +1,9 @@
 """Methods by name."""
 
+import copy
 import difflib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from ..manifolds.space import TALL, Space
 from .base import Method
@@ -71,9 +72,12 @@ def register_method(name: str | Method, method: Method | None = None) -> Method:
     if not isinstance(second, Method) or not isinstance(first, (str, type(None))):
         raise TypeError("register_method takes a name and a method, such as RKMK(tableau)")
     label = first or second.name
-    if label in _BUILT_IN or ":" in label:
+    if not label or label in _BUILT_IN or ":" in label:
         raise ValueError(f"name must be new and have no colon, not {label!r}")
-    second.name, _registered[label] = label, second
+    if second.name != label:  # the object may be in use under its own name
+        second = copy.copy(second)
+        second.name = label
+    _registered[label] = second
     _resolved.clear()
     return second
 
@@ -92,9 +96,14 @@ def get_method(method: str | Method) -> Method:
     return _resolved[method]
 
 
+@cache
+def _built_in(name: str) -> Method:
+    return _BUILT_IN[name]()
+
+
 def _resolve(name: str) -> Method:
     if name in _BUILT_IN:
-        return _BUILT_IN[name]()
+        return _built_in(name)
     if name in _registered:
         return _registered[name]
     stem, _, suffix = name.rpartition(":")

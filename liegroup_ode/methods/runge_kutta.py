@@ -6,7 +6,17 @@ from typing import Any
 from ..jit import Tree, tree_map
 from ..manifolds.algebra import Array
 from ..manifolds.space import Part, Product, Space, State
-from .base import Attempt, Field, Method, Point, Stepper, combine, difference
+from .base import (
+    Attempt,
+    Field,
+    Method,
+    Point,
+    Requirement,
+    Stepper,
+    action_requirements,
+    combine,
+    difference,
+)
 from .commutator_free import LIE_EULER, CommutatorFreeStepper
 from .tableau import Tableau
 
@@ -68,6 +78,9 @@ class RungeKuttaStepper(Stepper):
             return total
 
         return tree_map(lambda a, b: a + b, y, self.chart.commit(y, tree_map(horner, *data)))
+
+    def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
+        return action_requirements(self.chart.parts, y)
 
 
 class RungeKutta(Method):

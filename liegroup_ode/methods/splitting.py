@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import Tree
+from ..jit import Tree, while_loop
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
 from .base import (
@@ -17,6 +17,7 @@ from .base import (
     Point,
     Requirement,
     Stepper,
+    action_requirements,
     combine,
     difference,
     largest,
@@ -26,6 +27,8 @@ from .composition import FRACTIONS, ComposedStepper
 
 AGREEMENT = 1e-8
 TRIAL_MOVE = 1e-2
+MAP_AGREEMENT = 1e-3  # the velocity of a map is a difference quotient
+SHORTEST_TRIAL, LONGEST_TRIAL = 1e-30, 1e12
 
 
 class StrangStepper(Stepper):
@@ -51,32 +54,57 @@ class StrangStepper(Stepper):
 
     def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
         """Either fault would give a wrong order, or a wrong flow, without any sign."""
-        found, velocities = [], []
-        for i, (form, space) in enumerate(self.pieces):
-            if form != "field":
-                continue
-            value = f.helper(i, t, y)
-            velocities.append(space.flat.slope(y, value))
-            speed = largest(velocities[-1])
-            h = np.where(speed > 0, TRIAL_MOVE * largest(nearby) / speed, 0.0)
-            moved = self._solve(f, i, t, h, t, Point.exact(y)).y
-            frozen = [space.frozen.freeze(x, f.helper(i, t, x)) for x in (y, moved)]
-            # Its two frozen forms must move the same point in the same way.
-            ends = [follow(space, Point.exact(moved), [(h, field)]).y for field in frozen]
-            complaint = (
-                f"piece {i} of the splitting changes along its own motion, so one frozen step "
-                "does not solve it; give its generator, or its exact map g(t, y, h, *args)"
-            )
-            limit = AGREEMENT * TRIAL_MOVE * largest(nearby)
-            found.append(Requirement(largest(difference(*ends)), limit, complaint))
-        if len(velocities) == len(self.pieces):
-            gap = difference(combine([1] * len(velocities), velocities), f.velocity(t, y))
-            complaint = (
-                "the pieces of the splitting do not add up to the flow: they miss by {size:.3g}"
-            )
-            limit = AGREEMENT * (largest(tuple(velocities)) + largest(f.velocity(t, nearby)))
-            found.append(Requirement(largest(gap), limit, complaint))
-        return found
+        fields = [i for i, (form, _) in enumerate(self.pieces) if form == "field"]
+        found = [self._is_frozen(f, i, t, y, nearby) for i in fields]
+        known = [self._velocity(f, i, t, y) for i in fields]
+        found.append(self._adds_up(f, t, y, nearby, known))
+        return found + action_requirements(self.pieces[0][1].parts, y)
+
+    def _velocity(self, f: Field, i: int, t: Array, y: State) -> State:
+        return self.pieces[i][1].flat.slope(y, f.helper(i, t, y))
+
+    def _is_frozen(self, f: Field, i: int, t: Array, y: State, nearby: State) -> Requirement:
+        space, velocity, size = self.pieces[i][1], self._velocity(f, i, t, y), largest(nearby)
+        # At rest the velocity is all rounding, so its rate of change also bounds the trial step.
+        change = largest(difference(self._velocity(f, i, t, nearby), velocity))
+        rate = largest(velocity) / size + change / largest(difference(nearby, y))
+        h = np.where(rate > 0, TRIAL_MOVE / rate, 0.0)
+        moved = self._solve(f, i, t, h, t, Point.exact(y)).y
+        frozen = [space.frozen.freeze(x, f.helper(i, t, x)) for x in (y, moved)]
+        # Its two frozen forms must move the same point in the same way.
+        ends = [follow(space, Point.exact(moved), [(h, field)]).y for field in frozen]
+        complaint = (
+            f"piece {i} of the splitting changes along its own motion, so one frozen step "
+            "does not solve it; give its generator, or its exact map g(t, y, h, *args)"
+        )
+        return Requirement(largest(difference(*ends)), AGREEMENT * TRIAL_MOVE * size, complaint)
+
+    def _adds_up(
+        self, f: Field, t: Array, y: State, nearby: State, known: list[State]
+    ) -> Requirement:
+        complaint = "the pieces of the splitting do not add up to the flow: they miss by {size:.3g}"
+        maps = [i for i, (form, _) in enumerate(self.pieces) if form == "map"]
+        whole, agreement = f.velocity(t, y), MAP_AGREEMENT if maps else AGREEMENT
+        # A scale for a start at rest, where even the shortest quotient may not vanish.
+        floor = largest(f.velocity(t, nearby)) + SHORTEST_TRIAL * largest(nearby)
+
+        def compare(velocities: list[State]) -> tuple[Array, Array]:
+            gap = largest(difference(combine([1] * len(velocities), velocities), whole))
+            return gap, agreement * (largest(tuple(velocities)) + floor)
+
+        if not maps:
+            return Requirement(*compare(known), complaint)
+
+        def try_step(h: Array, best_gap: Array, best_limit: Array) -> tuple[Array, ...]:
+            """Nothing tells a map's time scale, so one good difference quotient is enough."""
+            ends = [[f.helper(i, (t, step), y) for step in (h, -h)] for i in maps]
+            gap, limit = compare(known + [combine([0.5 / h], [difference(*x)]) for x in ends])
+            better = (gap <= limit) | (gap < best_gap)
+            best = np.where(better, gap, best_gap), np.where(better, limit, best_limit)
+            return ~(gap <= limit) & (h < LONGEST_TRIAL), 10 * h, *best
+
+        _, gap, limit = while_loop(try_step, floor < np.inf, SHORTEST_TRIAL, np.inf, np.inf)
+        return Requirement(gap, limit, complaint)
 
 
 class Splitting(Method):

@@ -7,7 +7,7 @@ from typing import Any
 from ..jit import Tree
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space
-from .base import Attempt, Field, Helper, Method, Point, Stepper
+from .base import Attempt, Field, Helper, Method, Point, Stepper, positive_integer
 
 
 class FunctionStepper(Stepper):
@@ -24,13 +24,12 @@ def _without_args(step: Callable[..., Any]) -> Callable[..., Any]:
 
 class StepFunction(Method):
     def __init__(self, step: Callable[..., Any], order: int, name: str | None) -> None:
-        if not isinstance(order, int) or order < 1:
-            raise ValueError(f"order must be a positive integer, not {order!r}")
         parameters = inspect.signature(step).parameters.values()
         required = [p for p in parameters if p.default is p.empty]
         if len(required) < 4:
             raise TypeError("a step function takes (f, t, y, h), and may go on to take the args")
-        self.step, self.order, self.name = step, order, name or step.__name__
+        self.step, self.order = step, positive_integer("order", order)
+        self.name = name or str(getattr(step, "__name__", "step"))
         self._function = step if len(required) > 4 else _without_args(step)
         self.__doc__ = step.__doc__
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .base import positive_integer
+
 SUM_TOLERANCE = 1e-11
 
 
@@ -42,6 +44,10 @@ class Tableau:
     error_order : int, optional
         The order of the embedded method; ``order - 1`` by default.
     name, citation : str, optional
+    b_error_coarse : array_like, optional
+        A second estimate, of lower order, to blend with the first as DOP853 does.
+    dense : Interpolant, optional
+        Without one, output between the steps comes from a partial step.
     """
 
     def __init__(
@@ -58,18 +64,18 @@ class Tableau:
         b_error_coarse: ArrayLike | None = None,
         dense: Interpolant | None = None,
     ) -> None:
-        if not isinstance(order, (int, np.integer)) or order < 1:
-            raise ValueError(f"order must be a positive integer, not {order!r}")
-        self.order, self.name, self.citation, self.dense = int(order), name, citation, dense
+        self.order = positive_integer("order", order)
+        self.name, self.citation, self.dense = name, citation, dense
         self.b = _vector("b", b)
+        _require_sum("b", self.b, 1)
         self.stages = len(self.b)
         self.a = _lower_triangle(a, self.stages)
         self.c = _vector("c", self.a.sum(axis=1) if c is None else c, self.stages)
-        _require_sum("b", self.b, 1)
         for i, row in enumerate(self.a):
             _require_sum(f"row {i} of a", row, self.c[i], f"c[{i}] = ")
         self.errors = tuple(self._difference(e) for e in (b_error, b_error_coarse) if e is not None)
-        self.error_order = (error_order or max(order - 1, 1)) if self.errors else None
+        error_order = max(self.order - 1, 1) if error_order is None else error_order
+        self.error_order = positive_integer("error_order", error_order) if self.errors else None
         arrays = (self.a, self.b, self.c, *self.errors)
         self.key = (self.order, self.error_order, repr(dense), *(x.tobytes() for x in arrays))
         for array in arrays:
@@ -88,12 +94,15 @@ class Tableau:
 
 
 def _vector(name: str, values: Any, length: int | None = None) -> np.ndarray:
-    vector = np.array(values, dtype=float)
-    if vector.ndim != 1 or not np.isfinite(vector).all():
-        raise ValueError(f"{name} must be a sequence of finite numbers")
+    try:
+        vector = np.array(values, dtype=complex)
+    except (TypeError, ValueError):
+        vector = np.array(np.nan)
+    if vector.ndim != 1 or not np.isfinite(vector).all() or vector.imag.any():
+        raise ValueError(f"{name} must be a sequence of finite real numbers")
     if length is not None and len(vector) != length:
         raise ValueError(f"{name} has {len(vector)} entries, but b implies {length}")
-    return vector
+    return vector.real.copy()
 
 
 def _lower_triangle(rows: Any, stages: int) -> np.ndarray:
