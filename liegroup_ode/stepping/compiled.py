@@ -21,7 +21,9 @@ def _sources() -> str:
     return hashlib.sha256(text).hexdigest()
 
 
-def _cached(compiler: Callable[..., Any], signature: Any, function: Any, **options: Any) -> Any:
+def compile_cached(
+    compiler: Callable[..., Any], signature: Any, function: Any, **options: Any
+) -> Any:
     Compilations.count += 1
     try:
         return compiler(signature, cache=True, **options)(function)
@@ -38,7 +40,7 @@ def advance() -> Callable[[int, int, bool], int]:
         return loop.advance(address, budget, fresh)
 
     signature = types.int64(types.int64, types.int64, types.boolean)
-    return _cached(numba.njit, signature, entry, nogil=True)
+    return compile_cached(numba.njit, signature, entry, nogil=True)
 
 
 @cache
@@ -49,7 +51,7 @@ def scan() -> Any:
         _ = sources
         return events.scan(address, moved)
 
-    return _cached(numba.cfunc, types.int32(*[types.int64] * 6), entry)
+    return compile_cached(numba.cfunc, types.int32(*[types.int64] * 6), entry)
 
 
 @cache
@@ -60,4 +62,4 @@ def evaluate_steps() -> Callable[..., int]:
         _ = sources
         return output.evaluate_steps(kernel, params, work, *arrays)
 
-    return _cached(numba.njit, None, entry, nogil=True)
+    return compile_cached(numba.njit, None, entry, nogil=True)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Program, Slot, Tree, layout_of, tree_map
+from ..jit import Program, Slot, Tree, layout_of, tree_map, while_loop
 from ..manifolds.algebra import Array
-from ..manifolds.space import Part, State
+from ..manifolds.space import State
 from ..methods.base import Requirement, largest
 from .clocks import all_finite
 from .model import Model, TracedField
 
 MAX_START_DEFECT = 1e-8
 MAX_NORMAL_PART = 1e-6  # relative to the field and its rate of change
-NUDGE = 1e-8  # its square is below rounding, so the nudged point is on the manifold
+NUDGE = 1e-8
 
 
 class Measures(NamedTuple):
@@ -62,42 +62,43 @@ class Gauges:
 gauges: Callable[[Model], Gauges] = lru_cache(maxsize=256)(Gauges)
 
 
-def _nudged(part: Part, y: Array) -> Array:
-    shape = part.value_shape
-    pattern = np.sin(np.arange(1, 1 + np.prod(shape, dtype=int)) ** 2.0).reshape(shape)
-    size = largest(y)
-    pattern = pattern * (1 + 0.7j if np.iscomplexobj(y) else 1) * np.where(size > 0, size, 1.0)
-    if part.curved and part.generator is None:
-        pattern = pattern - part.each(part.manifold.normal, y, pattern)
-    elif part.curved:
-        pattern = part.each(part.action.push, y, part.each(part.action.omega, y, pattern))
-        pattern = pattern / np.where(size > 0, size, 1.0)
-    return y + NUDGE * pattern
+def nearby(y: State) -> State:
+    def nudged(x: Array) -> Array:
+        pattern = np.sin(np.arange(1, 1 + x.size) ** 2.0).reshape(x.shape)
+        size = largest(x)
+        shift = NUDGE * np.where(size > 0, size, 1.0) * (1 + 0.7j if np.iscomplexobj(x) else 1)
+        return x + shift * pattern
 
-
-def nearby(model: Model, y: State) -> State:
-    return tuple(_nudged(part, x) for part, x in zip(model.space.parts, y, strict=True))
+    return tree_map(nudged, y)
 
 
 def tangency(f: TracedField, t: Array, y: State, on_manifold: bool) -> list[Requirement]:
-    """At an equilibrium the field is all rounding, so its rate of change joins the scale."""
     parts = f.model.space.parts
     checked = [i for i, p in enumerate(parts) if p.curved and (on_manifold or p.generator)]
     if not checked:
         return []
-    here, there = f(t, y), f(t, nearby(f.model, y))
-    found = []
-    for i in checked:
-        part, rate = parts[i], largest(there[i] - here[i]) / NUDGE
-        size = np.max(part.each(part.action.violation, y[i], here[i]))
-        complaint = (
-            f"the generator for {part.label} is not in the Lie algebra of {part.manifold!r}"
-            if part.generator
-            else f"the field is not tangent to {part.manifold!r} at {part.label}"
-        )
-        limit = MAX_NORMAL_PART * (largest(here[i]) + rate)
-        found.append(Requirement(size, limit, complaint + ": it is off by {size:.3g}"))
-    return found
+    here = f(t, y)
+    sizes = [np.max(parts[i].each(parts[i].action.violation, y[i], here[i])) for i in checked]
+    limits = [MAX_NORMAL_PART * largest(here[i]) for i in checked]
+
+    def widened(limits: Array) -> tuple[Array, ...]:
+        """At an equilibrium the field is all rounding, so its rate of change joins the scale."""
+        there = f(t, nearby(y))
+        rates = np.stack([largest(there[i] - here[i]) / NUDGE for i in checked])
+        return False, limits + MAX_NORMAL_PART * np.where(rates < np.inf, rates, 0.0)
+
+    in_doubt = np.any(np.stack(sizes) > np.stack(limits))
+    (limits,) = while_loop(widened, in_doubt, np.stack(limits))
+    complaints = (
+        f"the generator for {part.label} is not in the Lie algebra of {part.manifold!r}"
+        if part.generator
+        else f"the field is not tangent to {part.manifold!r} at {part.label}"
+        for part in (parts[i] for i in checked)
+    )
+    rows = zip(sizes, limits, complaints, strict=True)
+    return [
+        Requirement(size, limit, text + ": it is off by {size:.3g}") for size, limit, text in rows
+    ]
 
 
 def start_requirements(model: Model, y: State, on_manifold: bool) -> list[Requirement]:

@@ -140,7 +140,7 @@ class Plan:
         """(size, limit) for each requirement on a start."""
         common = monitors.common_checks(self.model, self.features.check_start)
         pairs, f = call(common.program, t, y, params), TracedField(self.model, params)
-        own = self.stepper.requirements(f, t, y, monitors.nearby(self.model, y))
+        own = self.stepper.requirements(f, t, y, monitors.nearby(y))
         self.complaints = common.complaints + [requirement.complaint for requirement in own]
         self.running_checks = common.of_tangency
         return (*pairs, *monitors.sizes_and_limits(own))
