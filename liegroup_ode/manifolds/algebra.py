@@ -9,7 +9,7 @@ Array = Any  # a NumPy array, or a symbolic one while a kernel is traced
 
 
 def as_array(x: Any) -> Array:
-    return x if hasattr(x, "shape") else np.asarray(x)
+    return np.copy(x)  # np.asarray refuses symbols; copying them is free
 
 
 def adjoint(x: Array) -> Array:
@@ -21,7 +21,6 @@ def skew(x: Array) -> Array:
 
 
 def squared_norm(x: Array, axis: Any = None) -> Array:
-    x = as_array(x)
     squares = x.real * x.real + x.imag * x.imag if np.iscomplexobj(x) else x * x
     return np.sum(squares, axis=axis)
 

@@ -85,10 +85,10 @@ class Sphere(Frames):
         return columns[..., 0]
 
     def defect(self, y: Array) -> Array:
-        return abs(squared_norm(y, axis=-1) - 1)
+        return abs(squared_norm(as_array(y), axis=-1) - 1)
 
     def project(self, y: Array) -> Array:
-        return y / norm(y, axis=-1)[..., None]
+        return y / norm(as_array(y), axis=-1)[..., None]
 
     restore = project
 

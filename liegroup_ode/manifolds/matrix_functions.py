@@ -18,6 +18,7 @@ RODRIGUES_RADIUS = 0.5
 DIRECT_INVERSE = 4
 BLOCK_INVERSE = 64
 POLAR_ITERATIONS = 200
+REFINEMENTS = 3.0
 
 _lapack_inverse = through_python(lambda x: np.linalg.inv(x) if np.isfinite(x).all() else x)
 _lapack_determinant = through_python(lambda x: np.linalg.det(x) if np.isfinite(x).all() else np.nan)
@@ -103,7 +104,13 @@ def skew_cayley1(u: Array) -> Array:
     """cay(u) - I = (I - u/2)^-1 u for skew-Hermitian u."""
     if _is_plane_rotation(u):
         return (u + u @ u / 2) * (1 / (1 + _squared_angle(u) / 4))
-    return accretive_inverse(np.eye(len(u)) - u / 2) @ u
+    inverse = accretive_inverse(np.eye(len(u)) - u / 2)
+
+    def refine(e: Array, passes: Array) -> tuple[Array, ...]:
+        return passes > 1, e + inverse @ (u - e + u @ e / 2), passes - 1
+
+    # Without pivots the error grows as the square of the angle, so large angles are refined.
+    return while_loop(refine, squared_norm(u) > 16 * len(u), inverse @ u, REFINEMENTS)[0]
 
 
 def cayley1(u: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import Slot, Tree, per_copy
-from .algebra import Array, norm
+from .algebra import Array, safe_norm
 from .base import Euclidean, Manifold, Orbit
 from .charts import Action, Cayley, Exponential, Flat, LowRankCayley, LowRankExponential
 from .frames import Frames
@@ -69,7 +69,7 @@ class Part:
     def defect(self, y: Array, start_casimirs: Array | None) -> Array:
         """The largest defect of any copy."""
         if start_casimirs is not None:
-            return np.max(norm(self.casimirs(y) - start_casimirs, axis=-1))
+            return np.max(self.each(safe_norm, self.casimirs(y) - start_casimirs))
         return np.max(self.each(self.manifold.defect, y)) if self.curved else 0.0
 
     def height(self) -> float:
@@ -91,8 +91,7 @@ class Part:
     def exponential(self, order: int) -> Any:
         if not self.curved:
             return self.flat()
-        rows = self.shape[0]
-        if self.height() > TALL and rows >= TALL_WARNING_ROWS:
+        if self.height() > TALL and (rows := self.shape[0]) >= TALL_WARNING_ROWS:
             advice = (
                 f"the exponential chart works with {rows} x {rows} matrices for {self.label}; "
                 "the chart ':cayley' and the method 'cf4' do not"

@@ -89,7 +89,7 @@ def _rebuilt(function: FunctionType, owner: Manifold) -> Callable[..., Any]:
     return method
 
 
-class _WrongShape(ValueError):
+class _WrongResult(ValueError):
     pass
 
 
@@ -118,7 +118,7 @@ class _Method:
         else:
             fits, text = value.ndim == 2 and len(value) == len(value.T), "a square matrix"
         if not fits:
-            raise _WrongShape(f"{self.label} must return {text}, not shape {value.shape}")
+            raise _WrongResult(f"{self.label} must return {text}, not shape {value.shape}")
         return value
 
     def _traced(self, *arguments: Array) -> Array:
@@ -131,7 +131,7 @@ class _Method:
         with np.errstate(all="ignore"):
             value = np.asarray(self.plain(*(x.copy() for x in arguments)))
             if value.dtype.kind not in "biufc":
-                raise TypeError(f"{self.label} must return numbers, not {value.tolist()!r:.60}")
+                raise _WrongResult(f"{self.label} must return numbers, not {value.tolist()!r:.60}")
             return self._checked(value * 1.0, arguments)
 
     def _route(self, inputs: tuple[Layout, ...]) -> Callable[..., Array]:
@@ -139,7 +139,7 @@ class _Method:
         try:
             program.trace()
             return partial(call, program)
-        except _WrongShape as error:
+        except _WrongResult as error:
             raise ValueError(str(error)) from None
         except Exception as error:
             cause = error.__cause__ or error  # NumPy wraps what a conversion raises
@@ -158,7 +158,7 @@ class _Method:
         for arguments in zip(*map(_trial_values, slots), strict=True):
             try:
                 value = self._in_python(*arguments)
-            except _WrongShape as error:
+            except _WrongResult as error:
                 raise ValueError(str(error)) from None
             except Exception as error:  # the trial values may lie outside its domain
                 failure = error
