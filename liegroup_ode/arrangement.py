@@ -68,11 +68,12 @@ class Arrangement:
         self.row_width = row_width(self.plan, bool(options.save_states))
         stops = [options.tstops, tstops, *[signal.t for signal in binding.stops_from]]
         self.course = set_course(options, span, dt, rtol + atol, stops, self.row_width)
-        require_memory(
-            (members or 1)
-            * (self.course.saving.capacity * self.row_width + summary_width(self.plan)),
-            "use save='final', save_states=False or a shorter t_eval",
-        )
+        doubles = self.course.saving.capacity * self.row_width + summary_width(self.plan)
+        advice = "use save='final', save_states=False or a shorter t_eval"
+        if options.dense_output and dt is not None:
+            doubles += int(abs(length) / dt) * self.plan.dense.size
+            advice = "give t_eval in place of dense_output"
+        require_memory((members or 1) * doubles, advice)
         self.contents = Contents(
             flow.name, method.name, binding.slowest, span, binding.states, self.plan.measures,
             self.plan.peaks, tuple(flow.invariants), tuple(flow.observables), len(options.events),

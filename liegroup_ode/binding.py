@@ -147,6 +147,8 @@ class Binding:
 
     def samples(self, h: float | None) -> Iterator[tuple[Tree, Tree]]:
         (t0, t1), y0 = self.span, self.start.value
+        if not all(np.isfinite(x).all() for x in self.start.parts):
+            raise ValueError("y0 must be finite")
         yield t0 if h is None else (t0, h), y0
         rng = np.random.default_rng(0)
 

@@ -188,7 +188,9 @@ def set_course(
     stretches = segments(t0, t1, np.concatenate(given) if given else None)
     if options.t_eval is None:
         steps = None if dt is None else math.ceil(abs(t1 - t0) / dt) + len(stretches) - 1
-        saving = step_saving(options.save, steps, row_width)
+        shortest = min(dt, abs(stretches[0, 0] - t0)) if dt else 0.0
+        decades = math.log10(abs(t1 - t0)) - math.log10(shortest) if shortest else 0.0
+        saving = step_saving(options.save, steps, row_width, decades)
     else:
         saving = Saving(np.clip(options.t_eval, min(span), max(span)), capacity=len(options.t_eval))
     first = 0.0 if options.first_step is None else positive("first_step", options.first_step)

@@ -1,5 +1,6 @@
 """Problems, and the ways to solve one: `solve`, `Problem.solve` and `Problem.prepare`."""
 
+from types import ModuleType
 from typing import Any
 
 from . import single_run
@@ -102,9 +103,12 @@ class Prepared:
         self._arrangement = arrangement = problem._arrange(options)
         binding, course = arrangement.binding, arrangement.course
         snapshots = [binding.args, *(snapshot for snapshot, _ in binding.functions)]
-        tags = [tag for x in snapshots for child in x.signature[2] for tag, *_ in walk(child)]
-        # Then nothing can change from one plain call to the next, and the runner is ready as it is.
-        self._self_contained = set(tags) <= {"fixed"} and not binding.may_call_python
+        captured = [part for x in snapshots for child in x.signature[2] for part in walk(child)]
+        # Then nothing can change from one plain call to the next: the runner is ready as it is.
+        self._self_contained = not binding.may_call_python and all(
+            tag == "fixed" and (callable(value) or isinstance(value, ModuleType))
+            for tag, value, _ in captured
+        )
         self._has_output = bool(
             course.saving.capacity or arrangement.plan.features.interpolates or options.checkpoint
         )

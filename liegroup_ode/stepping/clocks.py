@@ -25,6 +25,9 @@ from .records import (
 # The controller of Hairer, Norsett and Wanner (1993, II.4), with SciPy's constants.
 SAFETY, MIN_FACTOR, MAX_FACTOR = 0.9, 0.2, 10.0
 TINY = 1e-300
+# On y' = -k y the usual first step can be exactly 1 / k. There the error estimate of Bogacki and
+# Shampine, z^3 (1 + z), vanishes, and a step that is 10% wrong would pass at any tolerance.
+BLIND_SPOT_FACTOR = 0.5
 
 
 def all_finite(tree: Tree) -> Array:
@@ -88,6 +91,7 @@ def _mean_square(values: State, scales: State) -> Array:
 class AdaptiveClock:
     def __init__(self, error_order: int) -> None:
         self.exponent = 1 / (error_order + 1)
+        self.first_step_limit = 100 * (BLIND_SPOT_FACTOR if error_order == 2 else 1)
 
     def begin(self, f: TracedField, orders: Orders, lane: Lane) -> Clock:
         """The first step, after Hairer, Norsett and Wanner (1993, II.4)."""
@@ -97,8 +101,9 @@ class AdaptiveClock:
         def choose(_: Array) -> tuple[Any, ...]:
             scales, room = _scales(orders, tree_map(abs, y)), abs(orders.stop - clock.t)
             size, speed = (np.sqrt(_mean_square(x, scales)) for x in (y, slope))
-            trial = np.where((size < 1e-5) | ~(speed >= 1e-5), 1e-6, 0.01 * size / speed)
-            trial = np.minimum(np.maximum(trial, TINY), room)
+            scaled = (size >= 1e-5) & (speed >= 1e-5)
+            trial = np.where(scaled, 0.01 * size / speed, 1e-6)
+            scaled, trial = scaled & (trial < room), np.minimum(np.maximum(trial, TINY), room)
             h = orders.direction * trial
             change = difference(f.velocity(clock.t + h, combine((1, h), (y, slope))), slope)
             bend = np.sqrt(_mean_square(change, scales)) / trial
@@ -106,7 +111,8 @@ class AdaptiveClock:
             guess = np.where(
                 rate <= 1e-15, np.maximum(1e-6, trial * 1e-3), (0.01 / rate) ** self.exponent
             )
-            return False, np.maximum(np.minimum(100 * trial, guess), TINY)
+            limit = np.where(scaled, self.first_step_limit, 100) * trial
+            return False, np.maximum(np.where(guess < 100 * trial, guess, limit), TINY)
 
         given = np.where(clock.h == 0, orders.dt, clock.h)
         needed = (given == 0) & (orders.stop != clock.t) & all_finite(slope)

@@ -65,13 +65,16 @@ def segments(t0: float, t1: float, stops: np.ndarray | None) -> np.ndarray:
     return np.column_stack([edges[:-1], *window])[::-1].copy()
 
 
-def step_saving(save: str, steps: int | None, row_width: int) -> Saving:
-    """Rows at the ends of steps. `steps` is an upper bound, or None for adaptive steps."""
+def step_saving(save: str, steps: int | None, row_width: int, decades: float) -> Saving:
+    """Rows at the ends of steps. `steps` is an upper bound, or None for adaptive steps.
+
+    The span is `decades` powers of ten longer than the first fixed step.
+    """
     if save == "final":
         return Saving()
     if save == "log":
         growth = 10 ** (1 / ROWS_PER_DECADE)
-        capacity = FIRST_ROWS if steps is None else ROWS_PER_DECADE * (len(str(steps)) + 17)
+        capacity = FIRST_ROWS if steps is None else int(ROWS_PER_DECADE * decades) + 5
         return Saving(None, 1, growth, min(capacity, (steps or capacity) + 2))
     if save == "steps":
         return Saving(None, 1, 0.0, FIRST_ROWS if steps is None else steps + 2)

@@ -11,7 +11,7 @@ from ..jit.backends.python import python_kernel
 from ..jit.codegen.native import Kernel
 from ..methods.base import Attempt, Point, Stepper
 from ..methods.scipy_methods import SampledStepper, SciPy
-from .clocks import MIN_FACTOR, all_finite, counted, smallest_step
+from .clocks import BLIND_SPOT_FACTOR, MIN_FACTOR, all_finite, counted, smallest_step
 from .model import Model, TracedField, velocity_program
 from .records import EPSILON, GO, NOT_FINITE, RETRY, STEP_TOO_SMALL, Clock, Lane, Orders
 
@@ -21,23 +21,47 @@ class _NotFinite(Exception):
 
 
 class _Session:
-    """One SciPy solver, from one stop to the next. It sees a complex state as a real one."""
+    """One SciPy solver, from one stop to the next.
 
-    def __init__(self, kind: Any, field: Kernel, size: int, params: np.ndarray) -> None:
-        self.kind = kind
-        self.explicit = hasattr(self.kind, "n_stages")  # these reject a NaN by themselves
+    It sees a complex state as a real one, and the time since `origin`: at a late start BDF would
+    lose digits, and LSODA would jump to the end.
+    """
+
+    def __init__(self, field: Kernel, origin: float, size: int, params: np.ndarray) -> None:
+        self.origin, self.calls = origin, 0
         self.t, self.y, self.slope = np.zeros(1), *np.zeros((2, size))
         self.evaluate = field.bind([self.t, self.y, params.copy()], self.slope)
-        self.calls = 0
         self.solver: Any = None
+        self.explicit = False
 
     def field(self, t: float, y: np.ndarray) -> np.ndarray:
-        self.t[0], self.y[:] = t, y
+        self.t[0], self.y[:] = self.origin + t, y
         self.calls += 1
         self.evaluate()
         if not (self.explicit or np.isfinite(self.slope).all()):
             raise _NotFinite
         return self.slope.copy()
+
+    def start(self, kind: Any, y: np.ndarray, length: float, h: float, **options: Any) -> None:
+        self.explicit = hasattr(kind, "n_stages")  # these reject a NaN by themselves
+        first_step = min(h, abs(length)) or None
+        self.solver = solver = kind(
+            self.field, 0.0, y.copy(), length, first_step=first_step, **options
+        )
+        if kind.__name__ == "RK23" and not h:
+            scale = solver.atol + solver.rtol * abs(y)
+            if np.isclose(
+                solver.h_abs * np.linalg.norm(solver.f / scale), np.linalg.norm(y / scale)
+            ):
+                solver.h_abs *= BLIND_SPOT_FACTOR
+
+    def step(self) -> int:
+        """Take a step, and return the number of attempts at it, as far as SciPy shows that."""
+        calls = self.calls
+        self.solver.step()
+        if not np.isfinite(self.solver.y).all():
+            raise _NotFinite
+        return (self.calls - calls) // self.solver.n_stages if self.explicit else 1
 
 
 class SciPyClock:
@@ -77,48 +101,38 @@ class SciPyClock:
             [np.broadcast_to(x, s.shape).repeat(2 if s.kind == "c" else 1) for x, s in pairs]
         )
 
-    def _solver(self, session: _Session, orders: Orders, clock: Clock, y: np.ndarray) -> Any:
-        rtol = np.maximum(self._tolerance(orders.rtol), 100 * EPSILON)
-        return session.kind(
-            session.field, float(clock.t), y.copy(), float(orders.stop),
-            rtol=rtol.min(), atol=np.maximum(self._tolerance(orders.atol), 1e-150),
-            max_step=float(orders.max_step),
-            first_step=min(float(clock.h), abs(orders.stop - clock.t)) or None,
-        )  # fmt: skip
-
     def _step(
         self, flat_orders: np.ndarray, flat_clock: np.ndarray, y: np.ndarray, params: np.ndarray
     ) -> Tree:
         orders, clock = self.layouts[0].unpack(flat_orders), Clock(*flat_clock.tolist())
         if clock.retrying:
-            self.sessions[orders.owner] = _Session(self.kind, self.field, len(y), params)
-        session = self.sessions[orders.owner]
-        session.calls, samples = 0, [y] * len(self.nodes)
+            self.sessions[orders.owner] = _Session(self.field, clock.t, len(y), params)
+        session, stop = self.sessions[orders.owner], float(orders.stop)
+        session.calls, unmoved = 0, [y] * (1 + len(self.nodes))
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="scipy")
-                solver = session.solver = session.solver or self._solver(session, orders, clock, y)
-                calls_before = session.calls
-                solver.step()
-                attempts = (
-                    (session.calls - calls_before) // solver.n_stages if session.explicit else 1
-                )
-                if not np.isfinite(solver.y).all():
-                    raise _NotFinite
-                h = solver.t - clock.t
-                stalled = abs(h) < smallest_step(clock.t) / 10 and solver.status != "finished"
-                if solver.status == "failed" or stalled:
-                    return clock._replace(signal=STEP_TOO_SMALL), session.calls, (y, *samples)
-                if len(self.nodes):
-                    samples = list(solver.dense_output()(clock.t + h * self.nodes).T)
+                if session.solver is None:
+                    session.start(
+                        self.kind, y, stop - clock.t, clock.h, max_step=float(orders.max_step),
+                        rtol=max(self._tolerance(orders.rtol).min(), 100 * EPSILON),
+                        atol=np.maximum(self._tolerance(orders.atol), 1e-150),
+                    )  # fmt: skip
+                solver, before = session.solver, session.solver.t
+                rejected = clock.rejected + session.step() - 1
         except _NotFinite:
-            reach = abs(session.t[0] - clock.t) or clock.h or abs(orders.stop - clock.t)
-            shorter = MIN_FACTOR * min(reach, clock.h or np.inf)
-            signal = RETRY if shorter > smallest_step(clock.t) else NOT_FINITE
-            again = clock._replace(
-                signal=signal, h=shorter, retrying=1, rejected=clock.rejected + 1
-            )
-            return again, session.calls, (y, *samples)
-        rejected = clock.rejected + attempts - 1
-        moved = clock._replace(t=solver.t, h=0, taken=h, signal=GO, retrying=0, rejected=rejected)
+            reach = abs(session.t[0] - clock.t) or clock.h or abs(stop - clock.t)
+            h = MIN_FACTOR * min(reach, clock.h or np.inf)
+            signal = RETRY if h > smallest_step(clock.t) else NOT_FINITE
+            again = clock._replace(signal=signal, h=h, retrying=1, rejected=clock.rejected + 1)
+            return again, session.calls, tuple(unmoved)
+        h, t = solver.t - before, session.origin + solver.t
+        if solver.status == "finished":
+            t = stop
+        elif solver.status == "failed" or abs(h) < smallest_step(clock.t) / 10:
+            return clock._replace(signal=STEP_TOO_SMALL), session.calls, tuple(unmoved)
+        elif (stop - t) * h <= 0:  # only by rounding: SciPy has not arrived
+            t = np.nextafter(stop, clock.t)
+        samples = solver.dense_output()(before + h * self.nodes).T if len(self.nodes) else ()
+        moved = clock._replace(t=t, h=0, taken=h, signal=GO, retrying=0, rejected=rejected)
         return moved, session.calls, (solver.y, *samples)
