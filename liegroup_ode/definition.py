@@ -52,27 +52,33 @@ class Flow:
     ) -> None:
         if not callable(function):
             raise TypeError(f"flow must be a function f(t, y, *args), not {function!r:.60}")
+        generator = tuple(generator) if isinstance(generator, list) else generator
         for kind in generator if isinstance(generator, tuple) else (generator,):
             if kind not in (None, "spatial", "body"):
                 raise ValueError(f"generator must be None, 'spatial' or 'body', not {kind!r}")
-        self.py_func = function.py_func if isinstance(function, Flow) else function
+        self.py_func: Function = function.py_func if isinstance(function, Flow) else function
         self.name: str = name or getattr(function, "__name__", None) or type(function).__name__
         self.manifold, self.generator, self.linear = _checked_manifold(manifold), generator, linear
-        self.invariants: dict[str, Function] = dict(getattr(function, "invariants", ()))
-        self.observables: dict[str, Function] = dict(getattr(function, "observables", ()))
-        self.declared = False  # by `flow`, so that its author expects it to be compiled
+        parent = function if isinstance(function, Flow) else None
+        self.invariants: dict[str, Function] = dict(parent.invariants) if parent else {}
+        self.observables: dict[str, Function] = dict(parent.observables) if parent else {}
+        # By `flow`, so that its author expects it to be compiled.
+        self.declared: bool = parent.declared if parent else False
 
     def __call__(self, t: Any, y: Any, *args: Any) -> Any:
         return self.py_func(t, y, *args)
 
     @property
     def _numba_type_(self) -> Any:
-        return numba.typeof(_jitted(getattr(self.py_func, "py_func", self.py_func)))
+        return numba.typeof(_jitted(self.py_func))
 
     def _add(self, table: dict[str, Function], function: Function) -> Function:
-        self.invariants.pop(function.__name__, None)
-        self.observables.pop(function.__name__, None)
-        table[function.__name__] = function
+        if not callable(function):
+            raise TypeError(f"a function g(t, y, *args) must be decorated, not {function!r:.60}")
+        name = getattr(function, "__name__", type(function).__name__)
+        self.invariants.pop(name, None)
+        self.observables.pop(name, None)
+        table[name] = function
         return function
 
     def observable(self, function: Function) -> Function:
@@ -89,7 +95,9 @@ class Flow:
 
 @functools.cache
 def _jitted(function: Function) -> Any:
-    return numba.njit(function, error_model="numpy")
+    from .jit.backends.numba_values import jitted  # slow to import
+
+    return jitted(function)
 
 
 def flow(

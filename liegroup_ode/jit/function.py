@@ -11,6 +11,7 @@ import numpy as np
 from .backends.python import Callback, Live, in_python
 from .backends.rebuild import Rebuilder, read_only
 from .backends.request import ARGS, CAPTURED, Declined, Position, Request, conform
+from .backends.sharing import shared
 from .backends.snapshot import Snapshot, leaf_layout, refusal
 from .backends.unrolled import unroll
 from .codegen.native import COMPILER_LOCK
@@ -21,6 +22,7 @@ from .tracing.tape import Untraceable
 
 BACKENDS = ("unrolled", "numba", "python")
 AGREEMENT = 1e-7  # relative; a wrong kernel is off by far more, and rounding by far less
+DOUBLE_ROUNDING = 1e-12
 
 
 class Compiled(NamedTuple):
@@ -32,6 +34,8 @@ class Compiled(NamedTuple):
 
     def serves(self, function: Snapshot, args: Snapshot) -> bool:
         """Whether it also holds for other values with the same signatures."""
+        if function.narrow or args.narrow:  # see `_feels_width`
+            return False
         return not self.baked or _values(function, args, self.baked) == self.baked_values
 
 
@@ -58,7 +62,7 @@ Variants = dict[tuple[Position, ...], dict[Hashable, Compiled]]
 
 
 @lru_cache(maxsize=512)
-def _variants(*_key: Hashable) -> Variants:
+def _variants(*_key: Any) -> Variants:
     """The kernels of one function, by the leaves that are baked into them and their values."""
     return {}
 
@@ -70,9 +74,10 @@ def _values(function: Snapshot, args: Snapshot, positions: Sequence[Position]) -
 
 def compile_function(site: Site, backend: str | None, role: Hashable) -> Compiled:
     """`role` stands for all that `site.result` depends on."""
+    too_narrow = (site.function.narrow or site.args.narrow) and _feels_width(site)
     variants = _variants(
         site.function.signature, site.args.signature, site.states, tuple(site.varying),
-        site.callback, backend, role,
+        site.callback, backend, role, too_narrow,
     )  # fmt: skip
     for positions, table in list(variants.items()):
         found = table.get(_values(site.function, site.args, positions) if positions else ())
@@ -80,12 +85,10 @@ def compile_function(site: Site, backend: str | None, role: Hashable) -> Compile
         if found and (found.backend != "python" or _output(_probe(site)) is found.callee.output):
             return found
     with COMPILER_LOCK:
-        baked: dict[Position, Any] = {}
-        compiled = _choose(site, _probe(site), backend, baked)
-    positions = tuple(sorted(baked))
-    values = _values(site.function, site.args, positions)
-    compiled = compiled._replace(baked=positions, baked_values=values)
-    variants.setdefault(positions, {})[values] = compiled
+        compiled = _choose(site, _probe(site), backend, too_narrow)
+    values = _values(site.function, site.args, compiled.baked)
+    compiled = compiled._replace(baked_values=values)
+    variants.setdefault(compiled.baked, {})[values] = compiled
     return compiled
 
 
@@ -106,9 +109,11 @@ def _call_plain(site: Site, request: Request, function: Any, args: Any, t: Tree,
 
 def _probe(site: Site) -> Request:
     """Call the function as it is: its own errors surface here, and its result shows its shape."""
-    shared = leaf_layout(site.args.signature) if site.callback is None else site.callback.inputs[2]
+    args = leaf_layout(site.args.signature)
+    if site.callback is not None:  # whose own layout may be that of a kernel for other types
+        args = layout_of((args.tree, *site.callback.inputs[2].tree[1:]))
     captured = layout_of((Slot(), leaf_layout(site.function.signature).tree))
-    inputs = (site.times, site.states, shared, captured)
+    inputs = (site.times, site.states, args, captured)
     request = Request(
         site.name, site.function.signature, site.args.signature, inputs, (), site.callback
     )
@@ -117,26 +122,43 @@ def _probe(site: Site) -> Request:
     return replace(request, result=site.result(value))
 
 
-def _choose(
-    site: Site, request: Request, forced: str | None, baked: dict[Position, Any]
-) -> Compiled:
-    reasons = []
+def _choose(site: Site, request: Request, forced: str | None, too_narrow: bool) -> Compiled:
+    reason = ""
     try:
+        if too_narrow:
+            raise Declined("it computes in a type such as float32 or uint8; give it float64 data")
         expected = [] if forced == "python" else _expected(site, request)
     except Declined as error:
-        reasons.append(str(error))
+        reason = str(error)
     else:
         for backend, build in (("unrolled", _unrolled), ("numba", _numba)):
             if forced in (None, backend):
                 try:
-                    callee = build(site, request, baked)
+                    callee, baked = build(site, request)
                     _verify(site, callee, expected)
-                    return Compiled(callee, backend, "; ".join(reasons))
+                    return Compiled(callee, backend, reason, baked)
                 except Declined as error:
-                    reasons.append(str(error))
+                    reason = str(error)
     if forced not in (None, "python"):
-        raise ValueError(f"backend={forced!r} cannot run {site.name}: {reasons[-1]}")
-    return Compiled(in_python(request), "python", "; ".join(reasons))
+        raise ValueError(f"backend={forced!r} cannot run {site.name}: {reason}")
+    return Compiled(in_python(request), "python", reason)
+
+
+def _feels_width(site: Site) -> bool:
+    """Whether it matters that kernels read all data as doubles, as in `0.1 * Z` or `-Z`."""
+    if refusal(site.function.signature, site.args.signature):
+        return False
+    request = _probe(site)
+    try:
+        widened = _expected(site, request)
+    except Declined:
+        return False
+    function, args = site.function.value, site.args.value
+    given = [
+        conform(_call_plain(site, request, function, args, t, y), request.result, site.name)
+        for t, y, _ in widened
+    ]
+    return not _agree(given, widened, DOUBLE_ROUNDING)
 
 
 def _expected(site: Site, request: Request) -> list[tuple[Tree, Tree, Tree]]:
@@ -155,7 +177,9 @@ def _expected(site: Site, request: Request) -> list[tuple[Tree, Tree, Tree]]:
             results.append((t, y, conform(value, request.result, site.name)))
         except Exception as error:  # a neighbour may lie outside the function's domain
             if not results:
-                raise Declined(f"it changes, or looks inside, what it is given ({error})") from None
+                writes = "read-only" in str(error)
+                reason = "it changes an array that it was given" if writes else str(error)
+                raise Declined(reason) from None
     return results
 
 
@@ -164,29 +188,34 @@ def _verify(site: Site, callee: Callee, expected: list[tuple[Tree, Tree, Tree]])
     live = Live(site.function.value, site.args.value, {})
     captured = (live.handle, tuple(site.function.leaves))
 
-    def flat(tree: Tree) -> np.ndarray:
-        return np.concatenate([np.ravel(leaf) for leaf in tree_leaves(tree)]) * 1.0
-
-    with np.errstate(all="ignore"):
-        wanted = np.array([flat(result) for _, _, result in expected])
-        outputs = [evaluate(callee, t, y, _shared(site), captured) for t, y, _ in expected]
-        found = np.array([flat(out)[: wanted.shape[1]] for out in outputs])
-        noise = 1e-14 * np.abs(flat(expected[0][1])).max(initial=0)
-        tolerance = AGREEMENT * np.abs(wanted[np.isfinite(wanted)]).max(initial=0) + noise
-        both_lost = ~np.isfinite(wanted) & ~np.isfinite(found)
-        if not ((np.abs(found - wanted) <= tolerance) | both_lost).all():
-            raise Declined("its compiled form gave other values than Python")
+    found = [evaluate(callee, t, y, _shared(site), captured) for t, y, _ in expected]
+    if not _agree(found, expected, AGREEMENT):
+        raise Declined("its compiled form gave other values than Python")
 
 
-def _unrolled(site: Site, request: Request, baked: dict[Position, Any]) -> Callee:
+def _flat(tree: Tree) -> np.ndarray:
+    return np.concatenate([np.ravel(leaf) for leaf in tree_leaves(tree)]) * np.float64(1)
+
+
+@np.errstate(all="ignore")
+def _agree(results: list[Tree], expected: list[tuple[Tree, Tree, Tree]], rtol: float) -> bool:
+    wanted = np.array([_flat(result) for _, _, result in expected])
+    found = np.array([_flat(result)[: wanted.shape[1]] for result in results])
+    noise = 1e-14 * np.abs(_flat(expected[0][1])).max(initial=0)
+    tolerance = rtol * np.abs(wanted[np.isfinite(wanted)]).max(initial=0) + noise
+    both_lost = ~np.isfinite(wanted) & ~np.isfinite(found)
+    return bool(((np.abs(found - wanted) <= tolerance) | both_lost).all())
+
+
+def _unrolled(site: Site, request: Request) -> tuple[Callee, tuple[Position, ...]]:
     """Trace with every leaf a run-time input, then bake in those whose values Python asks for."""
+    baked: dict[Position, Any] = {}
     while True:
         program = unroll(request, dict(baked))
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 program.trace()
-            return program
         except Exception as error:
             # NumPy wraps what a conversion raises.
             cause = error if isinstance(error, Untraceable) else error.__cause__ or error
@@ -194,6 +223,8 @@ def _unrolled(site: Site, request: Request, baked: dict[Position, Any]) -> Calle
             if not needed:
                 raise Declined(str(cause)) from None
             baked |= {(place, i): read_only(site.leaves(place)[i]) for place, i in needed}
+        else:
+            return shared(program), tuple(sorted(baked))
 
 
 def _bakeable(site: Site, request: Request, error: BaseException) -> set[Position]:
@@ -216,10 +247,7 @@ def _bakeable(site: Site, request: Request, error: BaseException) -> set[Positio
     return positions
 
 
-def _numba(site: Site, request: Request, baked: dict[Position, Any]) -> Callee:
-    from .backends.numba_kernel import frozen_leaves, with_numba  # slow to import
+def _numba(site: Site, request: Request) -> tuple[Callee, tuple[Position, ...]]:
+    from .backends.numba_kernel import with_numba  # slow to import
 
-    frozen = {(place, i): read_only(site.leaves(place)[i]) for place, i in frozen_leaves(request)}
-    callee = with_numba(request, frozen, in_python(request))
-    baked |= frozen
-    return callee
+    return with_numba(request), ()

@@ -8,9 +8,11 @@ import builtins
 import cmath
 import dis
 import math
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from types import CodeType
-from typing import NamedTuple
+from itertools import pairwise
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +22,12 @@ MODULES = (np, np.linalg, math, cmath)
 _BUILTINS = """abs all any bool complex divmod enumerate float int len list map max min pow range
     reversed round slice sum tuple zip ArithmeticError AssertionError Exception IndexError
     RuntimeError TypeError ValueError ZeroDivisionError"""
-_NUMPY = """arange argmax argmin argsort array asarray ascontiguousarray complex128 convolve
-    cumprod empty eye float64 full identity int64 interp linspace meshgrid nonzero ones round sort
-    std tril_indices triu_indices var zeros"""
-_LINALG = "cholesky eigh eigvalsh lstsq matrix_power pinv qr slogdet svd"
-_OTHER_ATTRIBUTES = """T append astype conj dtype e extend flatten get inf items keys linalg mT nan
-    newaxis pi tau values"""
+_NUMPY = """arange argmax argmin argsort array asarray ascontiguousarray complex128 convolve empty
+    eye float64 full identity int64 linspace meshgrid nonzero ones round sort tril_indices
+    triu_indices zeros"""
+_LINALG = "cholesky eigh eigvalsh lstsq pinv qr slogdet svd"
+_CONSTANTS = "e inf nan newaxis pi tau"
+_OTHER_ATTRIBUTES = "T append astype conj dtype extend flatten get items keys linalg mT values"
 
 CALLABLES = frozenset(
     [getattr(builtins, name) for name in _BUILTINS.split()]
@@ -37,7 +39,7 @@ CALLABLES = frozenset(
     + list(IMPLEMENTED)
 )
 ATTRIBUTES = frozenset(
-    _OTHER_ATTRIBUTES.split()
+    f"{_CONSTANTS} {_OTHER_ATTRIBUTES}".split()
     + [
         name
         for module in MODULES
@@ -57,10 +59,30 @@ REFUSED_INSTRUCTIONS = {
 }
 
 
+def restricted(module: ModuleType, replace: Callable[[Any], Any]) -> ModuleType:
+    """A copy of one of MODULES with only the allowed names, each passed through `replace`."""
+    copy = ModuleType(module.__name__)
+    for name in ATTRIBUTES.intersection(vars(module)):
+        value = vars(module)[name]
+        if value is np.linalg or name in _CONSTANTS.split() or value in CALLABLES:
+            setattr(copy, name, replace(value))
+    return copy
+
+
 class Usage(NamedTuple):
     globals: tuple[str, ...]
     attributes: tuple[str, ...]
     refusal: str | None
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
+    """Those of `code` and of the functions nested in it."""
+    yield from (
+        (x.opname, x.argval) for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG"
+    )
+    for item in code.co_consts:
+        if isinstance(item, CodeType):
+            yield from _instructions(item)
 
 
 @lru_cache(maxsize=4096)
@@ -69,17 +91,22 @@ def usage(code: CodeType) -> Usage:
     names: dict[str, None] = {}
     attributes: dict[str, None] = {}
     refusal = None
-    pending = [code]
-    while pending:
-        current = pending.pop()
-        pending += [item for item in current.co_consts if isinstance(item, CodeType)]
-        for instruction in dis.get_instructions(current):
-            op, name = instruction.opname, instruction.argval
-            if op == "LOAD_GLOBAL":
-                names[name] = None
-            elif op in ("LOAD_ATTR", "LOAD_METHOD"):
-                attributes[name] = None
-            elif op in ("STORE_DEREF", "DELETE_DEREF") and name in code.co_freevars:
-                refusal = f"it assigns to the nonlocal {name}"
-            refusal = refusal or REFUSED_INSTRUCTIONS.get(op)
+    for op, name in _instructions(code):
+        if op == "LOAD_GLOBAL":
+            names[name] = None
+        elif op in ("LOAD_ATTR", "LOAD_METHOD"):
+            attributes[name] = None
+        elif op in ("STORE_DEREF", "DELETE_DEREF") and name in code.co_freevars:
+            refusal = f"it assigns to the nonlocal {name}"
+        refusal = refusal or REFUSED_INSTRUCTIONS.get(op)
     return Usage(tuple(names), tuple(attributes), refusal)
+
+
+@lru_cache(maxsize=4096)
+def attributes_after(code: CodeType) -> dict[str, dict[str, None]]:
+    """For each name or attribute `a`, the `b` of every `a.b`."""
+    after: dict[str, dict[str, None]] = {}
+    for (_, owner), (op, name) in pairwise(_instructions(code)):
+        if op in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(owner, str):
+            after.setdefault(owner, {})[name] = None
+    return after

@@ -1,99 +1,304 @@
-"""A numba pipeline that mends the operators whose meaning differs from Python's."""
+"""A numba pipeline that mends what differs from Python's meaning.
+
+Where compiled code cannot give Python's answer it raises, and the call is repeated in Python.
+"""
 
 import operator
-from collections.abc import Callable
+from collections import namedtuple
+from functools import cache
+from types import ModuleType
 from typing import Any
 
-import numpy as np
+import numba
 from numba import types
-from numba.core import compiler, ir
+from numba.core import analysis, cgutils, compiler, ir, ir_utils
 from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.untyped_passes import IRProcessing
-from numba.extending import overload
-from numba.np.numpy_support import as_dtype
+from numba.core.errors import TypingError
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.typed_passes import PreLowerStripPhis
+from numba.core.untyped_passes import InlineClosureLikes
+from numba.extending import intrinsic, register_jitable
+
+from .numba_arrays import Array, conjugate, dot, matmul, matrix_transpose, raise_if
+from .numba_frame import Stored
+
+METHODS = {"conj": conjugate, "conjugate": conjugate, "dot": dot}
 
 
-def _matmul(a: Any, b: Any) -> Any: ...
-def _power(a: Any, b: Any) -> Any: ...
-def _for_blas(x: Any, dtype: Any) -> Any: ...
+@cache
+def list_type(length: int) -> Any:
+    """A list that a function is given becomes this tuple, which it cannot change."""
+    return namedtuple("GivenList", [f"item{i}" for i in range(length)])
 
 
-@overload(_for_blas)
-def _for_blas_typed(x, dtype):  # type: ignore[no-untyped-def]
-    if x.dtype != dtype.dtype:
-        return lambda x, dtype: x.astype(dtype)
-    return (lambda x, dtype: x.copy()) if x.layout == "A" else (lambda x, dtype: x)
+def _is_given_list(kind: Any) -> bool:
+    return isinstance(kind, types.BaseNamedTuple) and kind.instance_class is list_type(len(kind))
 
 
-@overload(_matmul)
-def _matmul_typed(a, b):  # type: ignore[no-untyped-def]
-    """Numba's own needs equal floating types, and warns of slices."""
-    if isinstance(a, types.Array) and isinstance(b, types.Array):
-        dtype = np.result_type(as_dtype(a.dtype), as_dtype(b.dtype), float).type
-        return lambda a, b: _for_blas(a, dtype) @ _for_blas(b, dtype)
-    return None
+@intrinsic
+def _given_or(_typing: Any, given: Any, default: Any) -> Any:
+    """A captured default is `...` in the function's signature."""
+    which = int(given == types.ellipsis)
+    kind = (given, default)[which]
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return impl_ret_borrowed(context, builder, kind, values[which])
+
+    return kind(given, default), emit
 
 
-@overload(_power, jit_options={"error_model": "numpy"})
-def _power_typed(a, b):  # type: ignore[no-untyped-def]
-    """Numba makes 10 ** -1 zero, and overflows. Raising hands such a call to Python."""
+@intrinsic
+def _require_bound(_typing: Any, bound: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        raise_if(context, builder, builder.not_(values[0]), UnboundLocalError, "it has no value")
+        return context.get_dummy_value()
 
-    def of_integers(a, b):  # type: ignore[no-untyped-def]
-        if b < 0 or float(abs(a)) ** b > 2.0**62:
-            raise OverflowError
-        return a**b
-
-    integers = isinstance(a, types.Integer) and isinstance(b, types.Integer)
-    return of_integers if integers else lambda a, b: a**b
+    return types.none(types.boolean), emit
 
 
-def _unaliased(update: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+@intrinsic
+def _unshared(_typing: Any, x: Any) -> Any:
     """In `A += A.T` numba would read what it has just written."""
 
-    def safe(a: Any, b: Any) -> Any: ...
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return Array(context, builder, x, values[0]).copy(layout=x.layout.replace("A", "C")).value
 
-    @overload(safe, jit_options={"error_model": "numpy"})
-    def typed(a, b):  # type: ignore[no-untyped-def]
-        if not isinstance(a, types.Array):
-            plain = _PLAIN[update]
-            return lambda a, b: plain(a, b)
-        if isinstance(b, types.Array):
-            return lambda a, b: update(a, b.copy())
-        return lambda a, b: update(a, b)
-
-    return safe
+    return x(x), emit
 
 
-_PLAIN = {
-    operator.iadd: operator.add,
-    operator.isub: operator.sub,
-    operator.imul: operator.mul,
-    operator.itruediv: operator.truediv,
+@intrinsic
+def _check_product(_typing: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        overflows = builder.extract_value(builder.smul_with_overflow(*values), 1)
+        raise_if(context, builder, overflows, OverflowError, "the product needs over 64 bits")
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64), emit
+
+
+@intrinsic
+def _check_divisor(_typing: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        raise_if(
+            context, builder, cgutils.is_null(builder, values[1]), ZeroDivisionError, "by zero"
+        )
+        return context.get_dummy_value()
+
+    return types.none(types.int64, types.int64), emit
+
+
+@register_jitable
+def _check_power(a: int, b: int) -> None:
+    if b < 0 or float(abs(a)) ** b > 2.0**62:  # numba makes 10 ** -1 zero
+        raise OverflowError("the power is not a 64-bit integer")
+
+
+@register_jitable
+def _check_shift(a: int, b: int) -> None:
+    if b < 0 or float(abs(a)) * 2.0**b > 2.0**62:
+        raise OverflowError("the shifted value is not a 64-bit integer")
+
+
+INTEGER_CHECKS = {
+    operator.mul: _check_product,
+    operator.pow: _check_power,
+    pow: _check_power,
+    operator.lshift: _check_shift,
+    operator.floordiv: _check_divisor,
+    operator.mod: _check_divisor,
 }
-REPLACED = {operator.matmul: _matmul, operator.pow: _power} | {op: _unaliased(op) for op in _PLAIN}
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class MendOperators(FunctionPass):
-    _name = "liegroup_ode_mend_operators"
+class _Rewriter:
+    """Rewrites a function statement by statement. Those that `add` makes go before the present."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, state: Any) -> None:
+        self.state, self.function = state, state.func_ir
 
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            for statement in block.find_insts(ir.Assign):
-                old = statement.value
-                if isinstance(old, ir.Expr) and old.op.endswith("binop") and old.fn in REPLACED:
-                    fields = {"fn": REPLACED[old.fn], "lhs": old.lhs, "rhs": old.rhs}
-                    unknown = {"static_lhs": ir.UNDEFINED, "static_rhs": ir.UNDEFINED}
-                    statement.value = ir.Expr("binop", old.loc, **fields, **unknown)
+    def run(self) -> bool:
+        for self.block in self.function.blocks.values():
+            self.body: list[Any] = []
+            for statement in self.block.body:
+                self.loc = statement.loc
+                self.rewrite(statement)
+            self.block.body = self.body
+        self.function._definitions = ir_utils.build_definitions(self.function.blocks)
         return True
+
+    def rewrite(self, statement: Any) -> None:
+        raise NotImplementedError
+
+    def add(self, value: Any) -> Any:
+        variable = ir.Var(self.block.scope, ir_utils.mk_unique_var("$mended"), self.loc)
+        self.body.append(ir.Assign(value, variable, self.loc))
+        return variable
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        return ir.Expr.call(
+            self.add(ir.Global("mend", function, self.loc)), arguments, (), self.loc
+        )
+
+    def definition(self, variable: Any) -> Any:
+        return ir_utils.guard(ir_utils.get_definition, self.function, variable)
+
+    def known(self, value: Any) -> Any:
+        """The object that an expression such as `module.name` stands for, or None."""
+        if isinstance(value, (ir.Global, ir.FreeVar)):
+            return value.value
+        if _is(value, "getattr"):
+            owner = self.known(self.definition(value.value))
+            return getattr(owner, value.attr, None) if isinstance(owner, ModuleType) else None
+        return None
+
+
+def _is(value: Any, *operations: str) -> bool:
+    return isinstance(value, ir.Expr) and value.op in operations
+
+
+class _Operations(_Rewriter):
+    def rewrite(self, statement: Any) -> None:
+        if isinstance(statement, ir.Assign):
+            statement = ir.Assign(self.replaced(statement.value), statement.target, self.loc)
+        self.body.append(statement)
+        defaults = getattr(self.state.func_id.func, "stored_defaults", {})
+        argument = getattr(statement, "value", None)
+        if isinstance(argument, ir.Arg) and argument.name in defaults:
+            default = self.add(self.call(defaults[argument.name].load))
+            chosen = self.call(_given_or, statement.target, default)
+            self.body.append(ir.Assign(chosen, statement.target, self.loc))
+
+    def replaced(self, value: Any) -> Any:
+        if isinstance(stored := self.known(value), Stored):
+            return self.call(stored.load)
+        if _is(value, "binop") and value.fn is operator.matmul:
+            return self.call(matmul, value.lhs, value.rhs)
+        if _is(value, "getattr") and value.attr == "mT":
+            return self.call(matrix_transpose, value.value)
+        if self.is_method(value):
+            return ir.Const(None, self.loc)
+        if _is(value, "call") and self.is_method(method := self.definition(value.func)):
+            if value.kws or value.vararg:
+                raise TypingError(f"it calls .{method.attr} with keywords")
+            return self.call(METHODS[method.attr], method.value, *value.args)
+        return value
+
+    def is_method(self, value: Any) -> bool:
+        return _is(value, "getattr") and value.attr in METHODS and self.known(value) is None
+
+
+class _UnboundVariables(_Rewriter):
+    """Numba reads zero from a variable that no branch has set."""
+
+    def run(self) -> bool:
+        blocks = self.function.blocks
+        uses = analysis.compute_use_defs(blocks)
+        graph = analysis.compute_cfg_from_blocks(blocks)
+        live = analysis.compute_live_map(graph, blocks, uses.usemap, uses.defmap)[min(blocks)]
+        first = blocks[min(blocks)]
+        self.flags = {
+            name: first.scope.redefine(f"{name}_is_bound", first.loc)
+            for name in sorted(live)
+            if "$" not in name
+        }
+        super().run()
+        for flag in self.flags.values():
+            first.body.insert(0, ir.Assign(ir.Const(False, first.loc), flag, first.loc))
+        self.function._definitions = ir_utils.build_definitions(blocks)
+        return True
+
+    def rewrite(self, statement: Any) -> None:
+        assigns = isinstance(statement, ir.Assign)
+        source = statement.value if assigns else statement
+        used = source.list_vars() if isinstance(source, ir.Inst) else [source]
+        for variable in used:
+            if isinstance(variable, ir.Var) and variable.name in self.flags:
+                self.add(self.call(_require_bound, self.flags[variable.name]))
+        self.body.append(statement)
+        if assigns and statement.target.name in self.flags:
+            flag = self.flags[statement.target.name]
+            self.body.append(ir.Assign(ir.Const(True, self.loc), flag, self.loc))
+
+
+class _TypedOperations(_Rewriter):
+    def typed_call(self, function: Any, *arguments: Any) -> Any:
+        typing, kinds = self.state.typingctx, self.state.typemap
+        call = self.call(function, *arguments)
+        kinds[call.func.name] = typing.resolve_value_type(function)
+        given = [types.unliteral(kinds[x.name]) for x in arguments]
+        signature = typing.resolve_function_type(kinds[call.func.name], tuple(given), {})
+        self.state.calltypes[call] = signature
+        result = self.add(call)
+        kinds[result.name] = signature.return_type
+        return result
+
+    def rewrite(self, statement: Any) -> None:
+        value = getattr(statement, "value", None)
+        source = value if _is(value, "getitem") else statement
+        if _is(source, "getitem") or isinstance(source, ir.SetItem):
+            self.check_index(source.value if source is value else source.target, source.index)
+        elif _is(value, "binop", "inplace_binop"):
+            function = value.fn if value.op == "binop" else value.immutable_fn
+            self.mend(value, function, value.lhs, value.rhs)
+        elif _is(value, "call") and self.known(self.definition(value.func)) is pow:
+            self.mend(value, pow, *value.args[:2])
+        self.body.append(statement)
+
+    def check_index(self, array: Any, index: Any) -> None:
+        kind = self.state.typemap[index.name]
+        if _is_given_list(kind):
+            raise TypingError("it indexes with a list; use an array")  # y[[0, 1]] is not y[0, 1]
+
+    def mend(self, expression: Any, function: Any, *operands: Any) -> None:
+        kinds = [self.state.typemap[x.name] for x in operands]
+        if all(isinstance(x, types.Integer) for x in kinds) and function in INTEGER_CHECKS:
+            self.typed_call(INTEGER_CHECKS[function], *operands)
+        if all(isinstance(x, types.Boolean) for x in kinds) and function is operator.add:
+            raise TypingError("it adds booleans, on which NumPy and Python disagree")
+        if expression.op == "inplace_binop" and _is_given_list(kinds[0]):
+            raise TypingError("it changes a list that it was given")
+        if expression.op == "inplace_binop" and all(
+            isinstance(x, types.Array) and x.mutable for x in kinds
+        ):
+            expression.rhs = self.typed_call(_unshared, expression.rhs)
+
+
+def _compiler_pass(*rewriters: type[_Rewriter]) -> Any:
+    @register_pass(mutates_CFG=False, analysis_only=False)
+    class Mend(FunctionPass):
+        _name = f"liegroup_ode{rewriters[0].__name__.lower()}"
+
+        def __init__(self) -> None:
+            super().__init__()
+
+        def run_pass(self, state: Any) -> bool:
+            for rewriter in rewriters:
+                rewriter(state).run()
+            state.typingctx.refresh()  # to learn of the intrinsics that were made on the way
+            state.targetctx.refresh()
+            return True
+
+    return Mend
+
+
+_PASSES = {
+    InlineClosureLikes: _compiler_pass(_Operations, _UnboundVariables),
+    PreLowerStripPhis: _compiler_pass(_TypedOperations),
+}
 
 
 class PythonSemantics(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.add_pass_after(MendOperators, IRProcessing)
+        for before, mending in _PASSES.items():
+            pipeline.add_pass_after(mending, before)
         pipeline.finalize()
         return [pipeline]
+
+
+jit = numba.njit(
+    error_model="numpy",
+    boundscheck=True,
+    pipeline_class=PythonSemantics,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)

@@ -12,9 +12,10 @@ from ..codegen.cells import literal
 from ..codegen.native import Kernel, compile_function, pending
 from ..layout import DTYPES, Layout, Tree, layout_of, tree_leaves
 from ..tracing.calls import call
+from ..tracing.opaque import Opaque
 from ..tracing.program import evaluate
 from ..tracing.tape import current_tape
-from .request import Opaque, Request, conform
+from .request import Request, conform
 
 # A ctypes callback would print an exception and ignore it, and Ctrl-C can strike before any
 # `try` in it begins. So the call goes through the C API, and C code stores the exception.
@@ -53,9 +54,15 @@ done:
 """
 
 
-class _Addresses(dict):
+class Addresses(dict):
+    """Pointers for LLVM text, by name; any other name is a function of Python's C API."""
+
     def __missing__(self, name: str) -> str:
         return literal(ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0)
+
+
+def _doubles(kind: Any, address: int) -> np.ndarray:
+    return np.frombuffer(kind.from_address(address))
 
 
 def python_kernel(
@@ -67,13 +74,13 @@ def python_kernel(
 
     def entry(*addresses: int) -> None:
         pairs = zip(kinds, addresses, strict=False)
-        result = function(*[np.frombuffer(kind.from_address(at)) for kind, at in pairs])
-        views = output.views(np.frombuffer(result_kind.from_address(addresses[4])))
+        result = function(*[_doubles(kind, at) for kind, at in pairs])
+        views = output.views(_doubles(result_kind, addresses[4]))
         for view, value in zip(views, tree_leaves(result), strict=True):
             view[...] = value
 
     objects = {"function": entry, "pending": pending, "none": None}
-    addresses = _Addresses({name: literal(id(value)) for name, value in objects.items()})
+    addresses = Addresses({name: literal(id(value)) for name, value in objects.items()})
     address, code = compile_function(TRAMPOLINE.format_map(addresses))
     return Opaque(tuple(inputs), output, Kernel(address, 0, True, (code, entry)))
 
@@ -125,7 +132,8 @@ class Callback:
         return evaluate(callee, t, y, callee.inputs[2].unpack(self.shared))
 
 
-def in_python(request: Request) -> Opaque:
+def in_python(request: Request, quiet: bool = False) -> Opaque:
+    """A `quiet` kernel gives NaN and inf without NumPy's warnings, as compiled code does."""
     times, states, shared_layout, _ = request.inputs
 
     def run(t: np.ndarray, y: np.ndarray, shared: np.ndarray, captured: np.ndarray) -> Tree:
@@ -141,4 +149,4 @@ def in_python(request: Request) -> Opaque:
         return request.with_count(result, callback.calls)
 
     output = layout_of(request.with_count(request.result, 0.0))
-    return python_kernel(run, request.inputs, output)
+    return python_kernel(np.errstate(all="ignore")(run) if quiet else run, request.inputs, output)

@@ -1,10 +1,10 @@
 """Make a value from its signature again, with other leaves. The original is never touched."""
 
 from collections import namedtuple
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from types import CellType, FunctionType, MappingProxyType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -18,20 +18,38 @@ class ReadOnlyList(list):
         raise TypeError("it changes a list that it was given")
 
     append = extend = __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    clear = insert = pop = remove = reverse = sort = _refuse
+
+
+class _Object:
+    def __eq__(self, other: Any) -> NoReturn:
+        raise TypeError("it compares objects")
+
+
+class Member(NamedTuple):
+    """A method or a property, before it joins its class."""
+
+    function: Any
+    is_property: bool
 
 
 @cache
-def record_type(fields: tuple[str, ...]) -> Any:
-    return namedtuple("Record", fields)
+def _record_type(fields: tuple[str, ...]) -> Any:
+    return namedtuple("Record", fields, rename=True)
 
 
 def read_only(leaf: Any) -> Any:
     """A copy in double precision that refuses writes."""
     if not isinstance(leaf, (np.ndarray, np.number)):
         return leaf
-    copy = np.array(leaf, dtype=DTYPES[slot_of(leaf).kind], order="C")
+    copy: np.ndarray = np.array(leaf, dtype=DTYPES[slot_of(leaf).kind], order="C")
     copy.flags.writeable = False
-    return copy[()]
+    return copy if isinstance(leaf, np.ndarray) else copy[()]
+
+
+def _is_lost(signature: Signature) -> bool:
+    tag, _, children = signature
+    return tag == "opaque" or (tag != "object" and any(map(_is_lost, children)))
 
 
 class Rebuilder:
@@ -42,13 +60,23 @@ class Rebuilder:
 
     def build(self, signature: Signature) -> Any:
         tag, detail, children = signature
-        return getattr(self, tag)(detail, [self.build(child) for child in children])
+        items = [self.build(child) for child in children]
+        if tag in ("method", "property"):
+            return Member(items[0], tag == "property")
+        # What cannot be rebuilt lies under an attribute that nothing uses: see `refusal`.
+        return None if _is_lost(signature) else getattr(self, tag)(detail, items)
 
     def leaf(self, _slot: Any, _items: list[Any]) -> Any:
         return next(self.leaves)
 
     def fixed(self, value: Any, _items: list[Any]) -> Any:
-        return value
+        if isinstance(value, ModuleType):
+            return allowed.restricted(value, lambda member: self.fixed(member, []))
+        return self.replacement(value) if callable(value) else value
+
+    def replacement(self, function: Any) -> Any:
+        """What stands in for one of `allowed.CALLABLES`."""
+        return function
 
     def sequence(self, kind: type, items: list[Any]) -> Any:
         return tuple(items) if kind is tuple else ReadOnlyList(items)
@@ -57,18 +85,27 @@ class Rebuilder:
         return MappingProxyType(dict(zip(keys, items, strict=True)))
 
     def record(self, fields: tuple[str, ...], items: list[Any]) -> Any:
-        return record_type(fields)(*items)
+        return _record_type(fields)(*items)
+
+    def object(self, names: tuple[str, ...], items: list[Any]) -> Any:
+        members: dict[str, Any] = {}
+        for name, item in zip(names, items, strict=True):
+            if not isinstance(item, Member):
+                members[name] = staticmethod(item)  # gives it back as it is, even a function
+            else:
+                members[name] = property(item.function) if item.is_property else item.function
+        return type("Object", (_Object,), members)()
 
     def module(self, names: tuple[str, ...], items: list[Any]) -> Any:
         module = ModuleType("captured")
         vars(module).update(zip(names, items, strict=True))
         return module
 
-    def partial(self, _detail: None, items: list[Any]) -> Callable[..., Any]:
+    def partial(self, _detail: None, items: list[Any]) -> Any:
         function, arguments, keywords = items
         return partial(function, *arguments, **keywords)
 
-    def function(self, code: Any, items: list[Any]) -> Callable[..., Any]:
+    def function(self, code: Any, items: list[Any]) -> Any:
         names = allowed.usage(code).globals
         scope = {"__name__": "captured", **dict(zip(names, items, strict=False))}
         cells = tuple(map(CellType, items[len(names) :][: len(code.co_freevars)]))

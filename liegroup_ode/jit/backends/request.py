@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..codegen.native import Kernel
 from ..layout import Layout, Slot, Tree
 from ..tracing.program import Callee
 from .snapshot import Signature
@@ -41,27 +40,13 @@ class Request:
         return result if self.callback is None else (result, calls)
 
 
-@dataclass(frozen=True, eq=False)
-class Opaque:
-    """A finished kernel for one lane."""
-
-    inputs: tuple[Layout, ...]
-    output: Layout
-    code: Kernel
-    vectorizes: bool = False
-
-    def kernel(self, lanes: int = 1) -> Kernel:
-        return self.code
-
-
 def conform(
     value: Any, template: Tree, name: str, convert: Callable[[Any], Any] = np.asarray
 ) -> Tree:
     """`value` as a tree of arrays shaped like the slots of `template`. Nothing is broadcast."""
     if not isinstance(template, Slot):
-        count = (
-            len(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) else None
-        )
+        has_length = isinstance(value, (tuple, list)) or (hasattr(value, "ndim") and value.ndim)
+        count = len(value) if has_length else None
         if count != len(template):
             found = f"a {type(value).__name__}" if count is None else f"{count}"
             raise ValueError(f"{name} must return {len(template)} parts, but returned {found}")

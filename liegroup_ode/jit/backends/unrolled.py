@@ -4,8 +4,7 @@ import builtins
 import cmath
 import math
 from collections.abc import Callable, Mapping
-from functools import reduce
-from types import ModuleType
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -34,6 +33,12 @@ def _asarray(value: Any, dtype: Any = None) -> Any:
     if isinstance(value, (Traced, np.ndarray)) and (dtype is None or value.dtype == dtype):
         return value
     return _array(value, dtype)
+
+
+def _contiguous(value: Any, dtype: Any = None) -> Any:
+    array = _asarray(value, dtype)
+    in_order = (array.cells if isinstance(array, Traced) else array).flags.c_contiguous
+    return np.atleast_1d(array if in_order else _array(array.copy()))
 
 
 def _converter(kind: type, symbolic: Callable[..., Any]) -> Any:
@@ -78,12 +83,20 @@ def _full(shape: Any, value: Any, dtype: Any = None) -> Any:
 REPLACEMENTS: dict[Any, Any] = {
     np.array: _array,
     np.asarray: _asarray,
-    np.ascontiguousarray: _asarray,
+    np.ascontiguousarray: _contiguous,
     np.full: _full,
     np.empty: lambda shape, dtype=float: filled(0, shape, dtype),
     builtins.max: _extreme(builtins.max, lambda x, best: x > best),
     builtins.min: _extreme(builtins.min, lambda x, best: x < best),
-    cmath.exp: _scalar_function(cmath.exp, lambda z: np.exp(z.astype(complex))),
+    **{
+        getattr(cmath, name): _scalar_function(
+            getattr(cmath, name), lambda z, name=name: getattr(np, name)(z.astype(complex))
+        )
+        for name in ("cos", "cosh", "exp", "log", "sin", "sinh", "sqrt")
+    },
+    cmath.phase: _scalar_function(cmath.phase, np.angle),
+    math.radians: _scalar_function(math.radians, np.radians),
+    math.degrees: _scalar_function(math.degrees, np.degrees),
     **{
         kind: _converter(kind, lambda x: x.astype(float).reshape(()))
         for kind in (float, np.float64)
@@ -96,51 +109,45 @@ REPLACEMENTS: dict[Any, Any] = {
         for name in {*LIBM.values(), "pow", "erf", "erfc"} - {"rint", "floor", "ceil", "trunc"}
         if name not in ("log", "hypot")
     },
-    math.log: _scalar_function(math.log, lambda x: real_op("log", x, kind="f")),
+    math.log: _scalar_function(
+        math.log, lambda *values: reduce(np.divide, [real_op("log", x, kind="f") for x in values])
+    ),
     math.hypot: _scalar_function(math.hypot, lambda *values: reduce(np.hypot, values, 0.0)),
 }
 
 
-def _writable(result: Any) -> Any:
+def _writable(result: Any, given: Any = ()) -> Any:
     """A new array of floats becomes symbolic, so that it can take symbols later."""
     fresh = isinstance(result, np.ndarray) and result.ndim and result.flags.writeable
     if fresh and result.dtype.kind in "fc" and result.base is None:
-        return lift(result)
+        return result if any(result is x for x in given) else lift(result)
     return result
 
 
-class _Module:
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
-
-    def __getattr__(self, name: str) -> Any:
-        return _replacement(getattr(self._module, name))
-
-
+@cache
 def _replacement(value: Any) -> Any:
-    if isinstance(value, ModuleType):
-        return _Module(value)
-    if not callable(value):
-        return value
     if value in REPLACEMENTS:
         return REPLACEMENTS[value]
     if isinstance(value, type) or getattr(value, "__module__", "") in ("builtins", "math", "cmath"):
         return value
 
     def function(*arguments: Any, **options: Any) -> Any:
-        if not is_traced([*arguments, *options.values()]):
-            return _writable(value(*arguments, **options))
+        given = [*arguments, *options.values()]
+        if not is_traced(given):
+            return _writable(value(*arguments, **options), given)
         if isinstance(value, np.ufunc):  # NumPy finds out= itself, but not symbols in a list
             return value(*(lift(x) if is_traced(x) else x for x in arguments), **options)
         result = dispatch(value, arguments, options)
-        return result if value in IMPLEMENTED else _writable(result)
+        return result if value in IMPLEMENTED else _writable(result, given)
 
+    if isinstance(value, np.ufunc):
+        vars(function)["outer"] = value.outer
     return function
 
 
 class _SymbolicRebuilder(Rebuilder):
-    def fixed(self, value: Any, _items: list[Any]) -> Any:
-        return _replacement(value)
+    def replacement(self, function: Any) -> Any:
+        return _replacement(function)
 
 
 def unroll(request: Request, static: Mapping[Position, Any]) -> Program:

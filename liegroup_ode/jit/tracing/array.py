@@ -15,6 +15,7 @@ from ..nodes import Input, Node, View
 from .tape import Cells, Untraceable, active_tape
 
 IMPLEMENTED: dict[Any, Callable[..., Any]] = {}
+TAKE_SEQUENCES: set[Any] = set()  # the functions whose first argument is not one array
 KINDS = "bifc"  # in order of promotion
 
 
@@ -54,10 +55,12 @@ class Traced(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = options.pop("out", (None,))
-        if method != "__call__" or options:
+        if method == "outer":
+            inputs = lift(inputs[0])[(..., *[None] * lift(inputs[1]).ndim)], inputs[1]
+        if method not in ("__call__", "outer") or options:
             raise Untraceable(f"it calls np.{ufunc.__name__} in a form that is not traced")
         result = dispatch(ufunc, inputs, {})
-        if target is None or (isinstance(target, Traced) and target.ndim == 0):
+        if target is None or (type(target) is Traced and target.ndim == 0):
             return result  # a scalar is immutable: `x += 1` makes a new one
         if not isinstance(target, Traced):
             raise Untraceable("it updates an array of constants in place")
@@ -92,6 +95,20 @@ class Traced(NDArrayOperatorsMixin):
     def __float__(self) -> float:
         return float(self.concrete("it stores a computed value in a plain array"))
 
+    def __complex__(self) -> complex:
+        return complex(self.concrete("it stores a computed value in a plain array"))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.concrete("it rounds a computed value"), digits)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, (list, tuple)) and self.kind == "i" and not self.ndim:
+            return other * self.__index__()  # [0.0] * n repeats the list
+        return super().__mul__(other)
+
+    def __rmul__(self, other: Any) -> Any:
+        return self * other if isinstance(other, (list, tuple)) else super().__rmul__(other)
+
     def __hash__(self) -> int:
         return hash(self.concrete())
 
@@ -102,12 +119,18 @@ class Traced(NDArrayOperatorsMixin):
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Traced":
-        return Traced(self.cells[concrete(index)], self.kind)
+        cells: Any = self.cells[concrete(index)]
+        is_view = isinstance(cells, np.ndarray) and not cells.ndim
+        return (EntryView if is_view else Traced)(cells, self.kind)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         value = lift(value)
-        if self.ndim == 0 or KINDS.index(value.kind) > KINDS.index(self.kind):
+        is_scalar = type(self) is Traced and not self.ndim
+        if is_scalar or KINDS.index(value.kind) > KINDS.index(self.kind):
             raise Untraceable("it stores a value in an array of a narrower type")
+        is_mask = isinstance(index, Traced) and index.kind == "b" and index.shape == self.shape
+        if is_mask and not value.ndim:  # y[y < 0] = 0
+            index, value = ..., lift(np.where(index, value, self))
         self.cells[concrete(index)] = value.cells
 
     @property
@@ -154,10 +177,12 @@ class Traced(NDArrayOperatorsMixin):
     def transpose(self, *axes: Any) -> "Traced":
         return Traced(self.cells.transpose(*concrete(axes)), self.kind)
 
-    def astype(self, dtype: Any) -> "Traced":
+    def astype(self, dtype: Any) -> Any:
         dtype = np.dtype(dtype)
-        if dtype not in (self.dtype, np.float64, np.complex128) or dtype < self.dtype:
-            raise NeedsValue(self, f"it converts a computed value to {dtype}")
+        if dtype == np.bool_ and self.kind != "b":
+            return self != 0
+        if dtype not in DTYPES.values() or KINDS.index(dtype.kind) < KINDS.index(self.kind):
+            return self.concrete(f"it converts a computed value to {dtype}").astype(dtype)
         return Traced(self.cells.astype(complex if dtype.kind == "c" else float), dtype.kind)
 
     def conj(self) -> "Traced":
@@ -169,6 +194,15 @@ class Traced(NDArrayOperatorsMixin):
     max, mean, min = _method(np.max), _method(np.mean), _method(np.min)
     prod, ravel, squeeze = _method(np.prod), _method(np.ravel), _method(np.squeeze)
     sum, swapaxes, trace = _method(np.sum), _method(np.swapaxes), _method(np.trace)
+    argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
+    cumprod, nonzero, repeat = _method(np.cumprod), _method(np.nonzero), _method(np.repeat)
+    round, std, take, var = _method(np.round), _method(np.std), _method(np.take), _method(np.var)
+
+
+class EntryView(Traced):
+    """What `y[..., 0]` is for a vector: unlike the scalar `y[0]`, it writes through to y."""
+
+    __slots__ = ()
 
 
 def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -181,8 +215,10 @@ def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., 
 
 def dispatch(function: Any, arguments: Any, options: dict[str, Any]) -> Any:
     if function in IMPLEMENTED:
+        if arguments and function not in TAKE_SEQUENCES:
+            arguments = (lift(arguments[0]), *arguments[1:])
         return IMPLEMENTED[function](*arguments, **options)
-    reason = f"np.{function.__name__} is not traced"
+    reason = f"NumPy's {function.__name__} is not traced"
     return function(
         *concrete(tuple(arguments), reason), **{k: concrete(v, reason) for k, v in options.items()}
     )
@@ -192,8 +228,9 @@ def concrete(value: Any, reason: str = "it indexes with a computed value") -> An
     """`value` with each symbol replaced by the constant that it stands for."""
     if isinstance(value, Traced):
         return value.concrete(reason)
-    if type(value) in (tuple, list):
-        return type(value)(concrete(item, reason) for item in value)
+    if isinstance(value, (tuple, list)):
+        items = [concrete(item, reason) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     return value
 
 

@@ -8,7 +8,16 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .array import IMPLEMENTED, Traced, concrete, from_parts, implements, lift, widest
+from .array import (
+    IMPLEMENTED,
+    TAKE_SEQUENCES,
+    Traced,
+    concrete,
+    from_parts,
+    implements,
+    lift,
+    widest,
+)
 from .products import product
 from .tape import ALWAYS_UNROLLED, Untraceable, active_tape
 from .ufuncs import real_op
@@ -34,7 +43,10 @@ def _register_mover(function: Callable[..., Any], many: bool) -> None:
             arrays.append(lift(item))
             return arrays[-1].cells
 
-        if {"dtype", "out"} & set(options) or (arguments and function.__name__[:7] == "atleast"):
+        # How symbols lie in memory says nothing of how the numbers would.
+        by_memory = any(x in ("A", "K") for x in (*arguments, *options.values()) if type(x) is str)
+        several = arguments and function.__name__.startswith("atleast")
+        if {"dtype", "out"} & set(options) or by_memory or several:
             raise Untraceable(f"it calls np.{function.__name__} in a form that is not traced")
         options = {name: concrete(value) for name, value in options.items()}
         moved = function(cells_of(data, many), *concrete(arguments), **options)
@@ -47,6 +59,7 @@ def _register_mover(function: Callable[..., Any], many: bool) -> None:
 
 for _function in MOVE_ONE + MOVE_MANY:
     _register_mover(_function, _function in MOVE_MANY)
+TAKE_SEQUENCES.update(MOVE_MANY, [np.fill_diagonal])
 
 IMPLEMENTED |= {
     np.real: lambda x: x.real,
@@ -56,9 +69,11 @@ IMPLEMENTED |= {
     np.size: lambda x: x.size,
     np.iscomplexobj: lambda x: x.kind == "c",
     np.angle: lambda z: np.arctan2(z.imag, z.real),
-    np.append: lambda a, b: np.concatenate([lift(a).ravel(), lift(b).ravel()]),
-    np.clip: lambda x, low, high: np.minimum(np.maximum(x, low), high),
-    np.trace: lambda x: np.diagonal(x).sum(axis=-1),
+    np.trace: lambda x, offset=0, axis1=0, axis2=1: np.diagonal(x, offset, axis1, axis2).sum(-1),
+    np.count_nonzero: lambda x, axis=None: np.sum(x != 0, axis),
+    np.cumsum: lambda x, axis=None: _accumulate(np.add, x, axis),
+    np.cumprod: lambda x, axis=None: _accumulate(np.multiply, x, axis),
+    np.std: lambda x, axis=None, **options: np.sqrt(variance(x, axis, **options)),
     np.sinc: lambda x: np.where(x == 0, 1.0, np.sin(np.pi * x) / (np.pi * x)),
     np.max: lambda x, axis=None, *, keepdims=False: _reduce("max", x, axis, keepdims),
     np.min: lambda x, axis=None, *, keepdims=False: _reduce("min", x, axis, keepdims),
@@ -68,12 +83,40 @@ IMPLEMENTED |= {
 }
 
 
+IMPLEMENTED |= {np.amax: IMPLEMENTED[np.max], np.amin: IMPLEMENTED[np.min]}
+
+
+@implements(np.append)
+def append(a: Traced, b: Any, axis: Any = None) -> Any:
+    return np.concatenate([a, lift(b)], axis=axis)
+
+
+@implements(np.clip)
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for bound, apply in (
+        (a_min, np.maximum),
+        (min, np.maximum),
+        (a_max, np.minimum),
+        (max, np.minimum),
+    ):
+        x = x if bound is None else apply(x, bound)
+    return x.copy()
+
+
+@implements(np.polyval)
+def polyval(coefficients: Traced, x: Any) -> Any:
+    value = lift(np.zeros(lift(x).shape, int))
+    for coefficient in coefficients:
+        value = value * lift(x) + coefficient
+    return value
+
+
 def filled(value: Any, shape: Any, dtype: Any) -> Any:
     """A new array that can hold symbols, unless its type is one that only indices have."""
     if np.dtype(dtype).kind not in "fc":
         return np.full(concrete(shape), concrete(value), dtype)
     array = lift(np.zeros(concrete(shape), dtype))
-    array[...] = value
+    array.cells[...] = lift(value).astype(array.dtype).cells
     return array
 
 
@@ -91,6 +134,8 @@ IMPLEMENTED |= {
 
 @implements(np.fill_diagonal)
 def fill_diagonal(matrix: Traced, values: Any) -> None:
+    if not isinstance(matrix, Traced):
+        raise Untraceable("it updates an array of constants in place")
     np.fill_diagonal(matrix.cells, lift(values).astype(matrix.dtype).cells)
 
 
@@ -131,19 +176,27 @@ def mean(x: Traced, axis: Any = None, *, keepdims: bool = False) -> Traced:
     return result / (x.size // result.size)
 
 
-@implements(np.cumsum)
-def cumsum(x: Traced, axis: Any = None) -> Traced:
+@implements(np.var)
+def variance(x: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Traced:
+    spread = x - mean(x, axis, keepdims=True)
+    squares = total((spread * spread.conj()).real, axis, keepdims=keepdims)
+    return squares / np.maximum(x.size // squares.size - ddof, 0)
+
+
+def _accumulate(ufunc: np.ufunc, x: Any, axis: Any) -> Any:
     x, axis = (x.ravel(), 0) if axis is None else (x, concrete(axis))
-    sums: list[Traced] = []
+    results: list[Any] = []
     for term in np.moveaxis(x * 1, axis, 0):
-        sums.append(sums[-1] + term if sums else term)
-    return np.stack(sums, axis=axis)
+        results.append(ufunc(results[-1], term) if results else term)
+    return np.stack(results, axis=axis)
 
 
 @implements(np.diff)
-def diff(x: Traced, *, axis: int = -1) -> Traced:
+def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
     x = np.moveaxis(x, axis, 0)
-    return np.moveaxis(x[1:] - x[:-1], 0, axis)
+    for _ in range(n):
+        x = x[1:] - x[:-1]
+    return np.moveaxis(x, 0, axis)
 
 
 @register_jitable
@@ -163,12 +216,22 @@ def _clipped_row(table: Any, index: Any) -> Traced:
     return Traced(np.reshape(entries, table.shape[1:]), table.kind)
 
 
+@implements(np.interp)
+def interp(x: Traced, knots: Any, values: Any) -> Any:
+    if x.ndim:
+        return lift([interp(entry, knots, values) for entry in x])
+    knots, values = lift(knots) * 1.0, lift(values) * 1.0
+    index = searchsorted(knots, x, "right")
+    (x0, y0), (x1, y1) = ([_clipped_row(a, i) for a in (knots, values)] for i in (index - 1, index))
+    return np.where((x0 == x1) & (x == x), y0, (y1 - y0) / (x1 - x0) * (x - x0) + y0)
+
+
 @implements(np.searchsorted)
 def searchsorted(table: Any, value: Any, side: str = "left") -> Traced:
     table, value = lift(table), lift(value)
     if value.ndim:
-        raise Untraceable("it searches for several values at once")
-    count = lift(0)  # of entries known to come before the value
+        return lift([searchsorted(table, entry, side) for entry in value])
+    count: Any = lift(0)  # of entries known to come before the value
     for bit in reversed(range(len(table).bit_length())):
         trial = count + 2**bit
         entry = _clipped_row(table, trial - 1)

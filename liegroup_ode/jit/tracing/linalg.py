@@ -1,17 +1,30 @@
 """NumPy's products and small linear algebra on symbolic arrays."""
 
+import functools
 import math
+import string
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
-from .array import IMPLEMENTED, Traced, concrete, from_parts, implements, lift, widest
-from .calls import per_copy
+from .array import (
+    IMPLEMENTED,
+    TAKE_SEQUENCES,
+    Traced,
+    concrete,
+    from_parts,
+    implements,
+    lift,
+    widest,
+)
+from .calls import call, per_copy
+from .lapack import transposed_solver
 from .products import product
 from .tape import Untraceable, active_tape
 
 MAX_ELIMINATION = 8
-MAX_EINSUM_TERMS = 100_000
+MAX_BROADCAST_TERMS = 20_000  # of a contraction with shared axes; more become matrix products
 
 
 def _matrix_product(a: Traced, b: Traced) -> Traced:
@@ -43,13 +56,37 @@ def matmul(a: Any, b: Any) -> Traced:
 @implements(np.dot)
 def dot(a: Any, b: Any) -> Traced:
     a, b = lift(a), lift(b)
-    if b.ndim > 2:
-        raise Untraceable("np.dot of stacks is not traced")
-    return a @ b if a.ndim and b.ndim else a * b
+    if not (a.ndim and b.ndim):
+        return a * b
+    return a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+@implements(np.tensordot)
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
+    a, b, axes = lift(a), lift(b), concrete(axes)
+    if not isinstance(axes, (tuple, list)):
+        axes = range(-axes, 0), range(axes)
+    ours, theirs = (normalize_axis_tuple(x, y.ndim) for x, y in zip(axes, (a, b), strict=True))
+    count = len(ours)
+    a, b = np.moveaxis(a, ours, range(-count, 0)), np.moveaxis(b, theirs, range(count))
+    terms = math.prod(b.shape[:count])
+    result = matmul(a.reshape(-1, terms), b.reshape(terms, -1))
+    return result.reshape(a.shape[: a.ndim - count] + b.shape[count:])
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(matrix: Any, n: Any) -> Any:
+    n = concrete(n)
+    if n == 0:
+        return np.broadcast_to(lift(np.eye(matrix.shape[-1], dtype=matrix.dtype)), matrix.shape) * 1
+    result = base = np.linalg.inv(matrix) if n < 0 else matrix
+    for bit in f"{abs(n):b}"[1:]:
+        result = result @ result @ base if bit == "1" else result @ result
+    return result
 
 
 @implements(np.cross)
-def cross(a: Any, b: Any) -> Traced:
+def cross(a: Any, b: Any) -> Any:
     a, b = lift(a), lift(b)
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise Untraceable("np.cross is traced for 3-vectors only")
@@ -65,35 +102,77 @@ def kron(a: Any, b: Any) -> Traced:
 
 
 @implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Traced:
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     x = lift(x) * 1.0
     of_vectors = (x.ndim if axis is None else np.size(concrete(axis))) == 1
-    if ord is not None and concrete(ord) != (2 if of_vectors else "fro"):
-        raise Untraceable("only the Euclidean norm is traced")
-    squares = x.real * x.real + x.imag * x.imag if x.kind == "c" else x * x
-    return np.sqrt(squares.sum(axis, keepdims=keepdims))
+    ord = concrete(ord)
+    if ord is None or ord == (2 if of_vectors else "fro"):
+        squares = x.real * x.real + x.imag * x.imag if x.kind == "c" else x * x
+        return np.sqrt(squares.sum(axis, keepdims=keepdims))
+    if not (of_vectors and ord > 0):
+        raise Untraceable("of the matrix norms only Frobenius's is traced")
+    if ord == np.inf:
+        return abs(x).max(axis, keepdims=keepdims)
+    return (abs(x) ** ord).sum(axis, keepdims=keepdims) ** (1 / ord)
+
+
+def _spell_out(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
+    """Einsum's terms and result, with letters in place of each ellipsis."""
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
+    terms = given.split(",")
+    hidden = [rank - len(x.replace("...", "")) for x, rank in zip(terms, ranks, strict=True)]
+    spare = "".join(c for c in string.ascii_letters if c not in given)[: max(hidden)]
+    if not arrow:
+        result = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
+    terms = [x.replace("...", spare[len(spare) - n :]) for x, n in zip(terms, hidden, strict=True)]
+    return terms, result.replace("...", spare)
+
+
+def _arranged(x: Traced, letters: str, order: str) -> Any:
+    """x with the axes `order`: others are summed, and those that it lacks have length one."""
+    own = "".join(c for c in order if c in letters)
+    summed = "".join(dict.fromkeys(c for c in letters if c not in order))
+    x = Traced(np.einsum(f"{letters}->{own}{summed}", x.cells), x.kind)  # only moves entries
+    if summed:
+        x = x.sum(tuple(range(len(own), x.ndim)))
+    return x[(..., *(slice(None) if c in own else None for c in order))]
+
+
+def _contract(a: Traced, of_a: str, b: Traced, of_b: str, needed: str) -> tuple[Any, str]:
+    """The product, summed over the letters that are not `needed`, and its own letters."""
+    shared, left, right, inner = (
+        "".join(c for c in dict.fromkeys(of_a + of_b) if (c in of_a, c in of_b, c in needed) == key)
+        for key in ((1, 1, 1), (1, 0, 1), (0, 1, 1), (1, 1, 0))
+    )
+    letters, lead = shared + left + right, len(shared)
+    x, y = _arranged(a, of_a, letters + inner), _arranged(b, of_b, letters + inner)
+    shape = np.broadcast_shapes(x.shape, y.shape)
+    kept, terms = shape[: len(letters)], shape[len(letters) :]
+    if not inner or (shared and (math.prod(shape) <= MAX_BROADCAST_TERMS or not left + right)):
+        return (x * y).sum(tuple(range(len(letters), len(shape)))), letters
+    x, y = (
+        np.broadcast_to(z, z.shape[: len(letters)] + terms).reshape(
+            *z.shape[:lead], -1, math.prod(terms)
+        )
+        for z in (x, y)
+    )
+    return (x @ y.mT).reshape(kept), letters
 
 
 @implements(np.einsum)
-def einsum(subscripts: str, *operands: Any) -> Traced:
-    terms, arrow, result = subscripts.replace(" ", "").partition("->")
-    letters = sorted(set(terms) - {","})
-    if "." in letters:
-        raise Untraceable("np.einsum with an ellipsis is not traced")
-    result = result if arrow else "".join(c for c in letters if terms.count(c) == 1)
-    order = result + "".join(c for c in letters if c not in result)
-    factors = []
-    for term, operand in zip(terms.split(","), map(lift, operands), strict=True):
-        own = "".join(c for c in order if c in term)
-        cells = np.einsum(f"{term}->{own}", operand.cells)  # only moves entries
-        missing = [i for i, c in enumerate(order) if c not in term]
-        factors.append(Traced(np.expand_dims(cells, missing), operand.kind))
-    if math.prod(np.broadcast_shapes(*(x.shape for x in factors))) > MAX_EINSUM_TERMS:
-        raise Untraceable("np.einsum is traced for small arrays only")
-    if len(factors) == 1 and order == result:
-        return factors[0]
+def einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Traced:
+    arrays = [lift(x) for x in operands]
+    if widest(*arrays) == "b":
+        raise Untraceable("np.einsum of booleans is not traced")
+    terms, result = _spell_out(subscripts, [x.ndim for x in arrays])
+    total, letters = arrays.pop(0), terms.pop(0)
     with active_tape().setting(exact=False):
-        return np.sum(math.prod(factors), axis=tuple(range(len(result), len(order))))
+        while terms:  # the next factor is one that shares the most axes, to keep the total small
+            i = max(range(len(terms)), key=lambda i: len(set(terms[i]) & set(letters)))
+            factor, term = arrays.pop(i), terms.pop(i)
+            total, letters = _contract(total, letters, factor, term, result + "".join(terms))
+        total = _arranged(total, letters, result)
+    return total if total.ndim else Traced(total.cells.copy(), total.kind)
 
 
 def eliminate(matrix: Any, right: Any, pivot: bool = True) -> tuple[Traced, Traced]:
@@ -103,7 +182,8 @@ def eliminate(matrix: Any, right: Any, pivot: bool = True) -> tuple[Traced, Trac
         raise Untraceable(f"linear systems are traced up to size {MAX_ELIMINATION}")
     with active_tape().setting(exact=False):
         rows = [list(row) for row in np.concatenate([matrix * 1.0, lift(right)], axis=1)]
-        determinant, reciprocals = lift(1.0), []
+        determinant: Any = lift(1.0)
+        reciprocals = []
         for k in range(n):
             for i in range(k + 1, n if pivot else 0):
                 swap = abs(rows[i][k]) > abs(rows[k][k])
@@ -125,17 +205,40 @@ def eliminate(matrix: Any, right: Any, pivot: bool = True) -> tuple[Traced, Trac
     return lift([solution[k] for k in range(n)]), determinant
 
 
+def _solve_one(matrix: Traced, right: Traced) -> Traced:
+    if len(matrix) <= MAX_ELIMINATION:
+        return eliminate(matrix, right)[0]
+    solver = transposed_solver(*right.shape, widest(matrix, right, lift(1.0)))
+    return call(solver, matrix.T, right.T).T.copy()
+
+
+def _determinant(matrix: Traced) -> Traced:
+    return eliminate(matrix, np.zeros((len(matrix), 1)))[1]
+
+
 @implements(np.linalg.solve)
 def solve(matrix: Any, right: Any) -> Traced:
-    right = lift(right)
-    if right.ndim > 2:
-        raise Untraceable("stacks of linear systems are not traced")
-    return eliminate(matrix, right.reshape(len(right), -1))[0].reshape(right.shape)
+    matrix, right = lift(matrix), lift(right)
+    if right.ndim == 1:
+        return solve(matrix, right[:, None])[..., 0]
+    lead = np.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])
+    if not lead:
+        return _solve_one(matrix, right)
+    stacks = (np.broadcast_to(x, lead + x.shape[-2:]) for x in (matrix, right))
+    return per_copy(_solve_one, lead, *stacks)
 
 
+@implements(np.linalg.det)
+def det(x: Traced) -> Traced:
+    return per_copy(_determinant, x.shape[:-2], x) if x.ndim > 2 else _determinant(x)
+
+
+TAKE_SEQUENCES.update([np.einsum, np.linalg.multi_dot])
 IMPLEMENTED |= {
-    np.outer: lambda a, b: lift(a).reshape(-1, 1) * lift(b).ravel(),
-    np.vdot: lambda a, b: (lift(a).conj() * lift(b).reshape(lift(a).shape)).sum(),
-    np.linalg.inv: lambda matrix: solve(matrix, np.eye(len(matrix))),
-    np.linalg.det: lambda matrix: eliminate(matrix, np.zeros((len(matrix), 1)))[1],
+    np.outer: lambda a, b: a.reshape(-1, 1) * lift(b).ravel(),
+    np.inner: lambda a, b: tensordot(a, b, (-1, -1)) if a.ndim and lift(b).ndim else a * b,
+    np.vdot: lambda a, b: (a.conj() * lift(b).reshape(a.shape)).sum(),
+    np.vecdot: lambda a, b: (a.conj() * lift(b)).sum(-1),
+    np.linalg.inv: lambda matrix: solve(matrix, np.eye(matrix.shape[-1])),
+    np.linalg.multi_dot: lambda arrays: functools.reduce(dot, arrays),
 }

@@ -1,13 +1,14 @@
 """NumPy's elementwise functions on symbolic arrays. Complex arithmetic becomes real here."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from ..layout import DTYPES
 from .array import IMPLEMENTED, NeedsValue, Traced, from_parts, implements, lift, widest
-from .tape import active_tape
+from .tape import ALWAYS_UNROLLED, FOLDED, active_tape
 
 LIBM = {
     np.sqrt: "sqrt", np.cbrt: "cbrt", np.exp: "exp", np.exp2: "exp2", np.expm1: "expm1",
@@ -18,13 +19,32 @@ LIBM = {
     np.ceil: "ceil", np.trunc: "trunc", np.rint: "rint", np.fabs: "fabs", np.copysign: "copysign",
     np.fmod: "fmod",
 }  # fmt: skip
+
+
+def _complex_sqrt(x: Any, y: Any) -> Traced:
+    """The larger part first and the other by division, so that neither cancels."""
+    large = np.sqrt((np.hypot(x, y) + abs(x)) / 2)
+    small = np.where(large == 0, 0.0, abs(y) / (2 * large))
+    return from_parts(np.where(x < 0, small, large), np.copysign(np.where(x < 0, large, small), y))
+
+
+def _complex_log(x: Any, y: Any) -> Traced:
+    size = np.hypot(x, y)
+    large, small = np.maximum(abs(x), abs(y)), np.minimum(abs(x), abs(y))
+    near_one = np.log1p((large - 1) * (large + 1) + small * small) / 2
+    return from_parts(np.where(abs(size - 1) < 0.3, near_one, np.log(size)), np.arctan2(y, x))
+
+
 COMPLEX: dict[Any, Callable[[Any, Any], Traced]] = {
+    np.sqrt: _complex_sqrt,
+    np.log: _complex_log,
     np.exp: lambda x, y: from_parts(np.exp(x) * np.cos(y), np.exp(x) * np.sin(y)),
     np.sin: lambda x, y: from_parts(np.sin(x) * np.cosh(y), np.cos(x) * np.sinh(y)),
     np.cos: lambda x, y: from_parts(np.cos(x) * np.cosh(y), -np.sin(x) * np.sinh(y)),
     np.sinh: lambda x, y: from_parts(np.sinh(x) * np.cos(y), np.cosh(x) * np.sin(y)),
     np.cosh: lambda x, y: from_parts(np.cosh(x) * np.cos(y), np.sinh(x) * np.sin(y)),
 }
+ON_CONSTANTS: dict[str, Any] = FOLDED | {name: ufunc for ufunc, name in LIBM.items()}
 MAX_POWER = 16
 
 
@@ -32,7 +52,14 @@ def real_op(op: str, *operands: Any, kind: str | None = None) -> Traced:
     arrays = [lift(x) for x in operands]
     if widest(*arrays) == "c":
         raise NeedsValue(max(arrays, key=lambda x: x.kind == "c"), f"complex {op} is not traced")
-    return Traced(active_tape().apply(op, *(x.cells for x in arrays)), kind or widest(*arrays))
+    tape, kind = active_tape(), kind or widest(*arrays)
+    # Users' constant arrays, such as np.sin(np.linspace(0, 1, n)), are worked out here and once.
+    if tape.exact and op in ON_CONSTANTS and any(x.size > ALWAYS_UNROLLED for x in arrays):
+        values = list(takewhile(lambda x: x is not None, (tape.values(x.cells) for x in arrays)))
+        if len(values) == len(arrays):
+            with np.errstate(all="ignore"):
+                return Traced(tape.constant(ON_CONSTANTS[op](*values)), kind)
+    return Traced(tape.apply(op, *(x.cells for x in arrays)), kind)
 
 
 def _numbers(*operands: Any) -> list[Traced]:
@@ -47,6 +74,8 @@ def _register_libm(ufunc: Any, name: str) -> None:
         first = lift(operands[0])
         if first.kind == "c" and ufunc in COMPLEX:
             return COMPLEX[ufunc](first.real, first.imag)
+        if first.kind in "bi" and name in ("floor", "ceil", "trunc"):
+            return first.copy()
         return real_op(name, *operands, kind="f")
 
     IMPLEMENTED[ufunc] = apply
@@ -66,8 +95,10 @@ IMPLEMENTED |= {
     np.less_equal: lambda a, b: real_op("le", a, b, kind="b"),
     np.greater: lambda a, b: real_op("lt", b, a, kind="b"),
     np.greater_equal: lambda a, b: real_op("le", b, a, kind="b"),
-    np.equal: lambda a, b: real_op("eq", a, b, kind="b"),
-    np.not_equal: lambda a, b: real_op("ne", a, b, kind="b"),
+    np.equal: lambda a, b: _compare("eq", "and", a, lift(b)),
+    np.not_equal: lambda a, b: _compare("ne", "or", a, lift(b)),
+    np.logical_xor: lambda a, b: (a != 0) != (lift(b) != 0),
+    np.bitwise_xor: lambda a, b: np.not_equal(*_booleans(a, b)),
     np.logical_and: lambda a, b: real_op("and", a, b, kind="b"),
     np.logical_or: lambda a, b: real_op("or", a, b, kind="b"),
     np.logical_not: lambda x: x == 0,
@@ -76,13 +107,28 @@ IMPLEMENTED |= {
     np.invert: lambda x: np.logical_not(*_booleans(x)),
     np.isnan: lambda x: (x.real != x.real) | (x.imag != x.imag),
     np.isfinite: lambda x: (abs(x.real * 1.0) < np.inf) & (abs(x.imag * 1.0) < np.inf),
+    np.isinf: lambda x: (abs(x.real * 1.0) == np.inf) | (abs(x.imag * 1.0) == np.inf),
     np.sign: lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+    np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0.0)),
+    np.fmax: lambda a, b: np.where((a < b) | (a != a), b, a),
+    np.fmin: lambda a, b: np.where((a > b) | (a != a), b, a),
+    np.float_power: lambda a, b: (a * 1.0) ** b,
+    np.divmod: lambda a, b: (a // b, a % b),
+    np.radians: lambda x: np.deg2rad(x),
+    np.degrees: lambda x: np.rad2deg(x),
     np.deg2rad: lambda x: x * (np.pi / 180),
     np.rad2deg: lambda x: x * (180 / np.pi),
 }
 
 
-def _booleans(*operands: Any) -> list[Traced]:
+def _compare(op: str, join: str, a: Traced, b: Traced) -> Traced:
+    if widest(a, b) != "c":
+        return real_op(op, a, b, kind="b")
+    parts = real_op(op, a.real, b.real), real_op(op, a.imag, b.imag)
+    return real_op(join, *parts, kind="b")
+
+
+def _booleans(*operands: Any) -> Any:
     arrays = [lift(x) for x in operands]
     for array in arrays:
         if array.kind != "b":
@@ -132,7 +178,7 @@ def divide(a: Any, b: Any) -> Traced:
 
 
 @implements(np.absolute)
-def absolute(x: Traced) -> Traced:
+def absolute(x: Traced) -> Any:
     if x.kind != "c":
         return real_op("fabs", x)
     if active_tape().exact:
@@ -158,13 +204,17 @@ def floor_divide(a: Any, b: Any) -> Traced:
 
 
 @implements(np.power)
-def power(base: Any, exponent: Any) -> Traced:
+def power(base: Any, exponent: Any) -> Any:
     base, exponent = _numbers(base, exponent)
     kind = widest(base, exponent)
     value = None
     if exponent.ndim == 0 and exponent.kind != "c":
         value = active_tape().values(exponent.cells)
     if value is None or not abs(value) <= MAX_POWER or (2 * value) % 1:
+        if kind == "c":
+            base, exponent = base.astype(complex), exponent.astype(complex)
+            at_zero = np.where(exponent == 0, 1.0, np.where(exponent.real > 0, 0.0, np.nan))
+            return np.where(base == 0, at_zero, np.exp(exponent * np.log(base)))
         return real_op("pow", base, exponent)
     whole, half = divmod(abs(float(value)), 1)
     result = np.sqrt(base) if half else lift(np.ones(base.shape, dtype=int)).astype(DTYPES[kind])
