@@ -307,3 +307,8 @@ def test_two_roots_inside_one_step(method):
 def test_dense_output_of_a_run_that_fails_at_its_start():
     result = lo.solve_ivp(decay, (0, 1), [2], dense_output=True, args=(np.nan,))
     assert (result.status, result.sol(0).tolist()) == (-1, [2])
+
+
+def test_the_first_step_of_rk23_avoids_its_blind_spot():
+    result = lo.solve_ivp(decay, (0, 1e-12), [1], "RK23", args=(1e12,), rtol=1e-6, atol=1e-9)
+    assert result.y[0, -1] == pytest.approx(np.exp(-1), rel=1e-5)

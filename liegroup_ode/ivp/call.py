@@ -54,9 +54,11 @@ def read_call(
         t0, t1 = map(float, t_span)
         start = np.asarray(y0)
         start = start.astype(complex if start.dtype.kind == "c" else float)
-        regular = issubclass(solver, scipy.integrate.OdeSolver) and callable(fun)
-        regular = regular and start.ndim == 1 and start.size and np.isfinite(start).all()
-        if not regular or not math.isfinite(t0) or math.isnan(t1):
+        if not (issubclass(solver, scipy.integrate.OdeSolver) and callable(fun)):
+            return None
+        if start.ndim != 1 or not start.size or not np.isfinite(start).all():
+            return None
+        if not math.isfinite(t0) or math.isnan(t1):
             return None
         given = times = None if t_eval is None else np.asarray(t_eval)
         if given is not None:

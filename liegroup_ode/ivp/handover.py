@@ -1,6 +1,6 @@
 """Let SciPy take the steps, on a compiled field where that is safe, and guard its known faults."""
 
-import cmath
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,18 +16,19 @@ from .screening import finite_span, plain_flow, require_pure
 
 IMPLICIT = [SOLVERS[name] for name in ("Radau", "BDF", "LSODA")]
 REAL_ONLY = (SOLVERS["Radau"], SOLVERS["LSODA"])
+WATCHED_CALLS = 6
 Field = Callable[..., Any]
 
 
 def solve(call: Call, options: dict[str, Any], reason: str) -> OdeResult:
     field, backend = call.fun, "scipy"
     if call.solver in SOLVERS.values() and call.span[0] != call.span[1]:
-        first = _first_slope(call)
+        guard = _Guard(call)
+        first, field = guard.first, guard.field()
         if first.dtype.kind == "c" and (call.solver not in REAL_ONLY or first.imag.any()):
             call = call._replace(y0=call.y0.astype(complex))
         if not np.isfinite(first).all():
             return _stuck(call, reason)
-        field = _guarded(call, first)
         if call.solver in IMPLICIT and not call.vectorized and first.dtype == call.y0.dtype:
             try:
                 field, kind = _compiled(call, options.get("jac"))
@@ -42,33 +43,50 @@ def solve(call: Call, options: dict[str, Any], reason: str) -> OdeResult:
     return result
 
 
-def _first_slope(call: Call) -> np.ndarray:
-    y = call.y0.copy()
-    value = call.fun(call.span[0], y[:, None] if call.vectorized else y, *call.args)
-    if value is None:
-        raise TypeError("`fun` must return dy/dt, but returned None.")
-    slope = np.array(value, dtype=complex if np.iscomplexobj(value) else float)
-    if slope.ndim and slope.size == 1 != y.size:
-        raise ValueError(f"`fun` must return shape {y.shape}, but returned {slope.shape}.")
-    return slope
-
-
-def _guarded(call: Call, first: np.ndarray) -> Field:
-    """The function on its own copy of the state, with its result copied in case it is a buffer.
+class _Guard:
+    """Watches the first calls of a function for two habits that SciPy's solvers do not survive:
+    writing to the state, and returning one buffer again. Without them it steps aside, since the
+    copies would cost a tenth of the run.
 
     SciPy's first call is answered with `first`, so the function sees SciPy's calls and no more.
     """
-    fun, unused = call.fun, [first]
 
-    def field(t: float, y: np.ndarray, *args: Any) -> Any:
-        if unused:
-            slope = unused.pop()
-            if t == call.span[0] and np.array_equal(y.ravel(), call.y0):
-                return slope
-        value = fun(t, y.copy(), *args)
-        return value.copy() if type(value) is np.ndarray else value
+    def __init__(self, call: Call) -> None:
+        self.call, self.calls, self.unsafe = call, 0, False
+        self.previous: Any = None
+        y = call.y0[:, None] if call.vectorized else call.y0
+        value = self._watched(call.span[0], y, *call.args)
+        if value is None:
+            raise TypeError("`fun` must return dy/dt, but returned None.")
+        self.first = np.array(value)
+        if self.first.dtype.kind not in "fc":
+            self.first = self.first.astype(float)
+        if self.first.ndim and self.first.size == 1 != y.size:
+            raise ValueError(f"`fun` must return shape {y.shape}, not {self.first.shape}.")
+        self.current: Field = self._replayed
 
-    return field
+    def _replayed(self, t: float, y: np.ndarray, *args: Any) -> Any:
+        self.current = self._watched
+        if t == self.call.span[0] and (y.ravel() == self.call.y0).all():
+            return self.first
+        return self._watched(t, y, *args)
+
+    def _watched(self, t: float, y: np.ndarray, *args: Any) -> Any:
+        lent = y.copy()
+        value = self.call.fun(t, lent, *args)
+        self.unsafe |= lent.tobytes() != y.tobytes()
+        if isinstance(value, np.ndarray):
+            self.unsafe |= self.previous is not None and np.may_share_memory(value, self.previous)
+            self.previous, value = value, value.copy()
+        self.calls += 1
+        if self.calls == WATCHED_CALLS and not self.unsafe:
+            self.current = self.call.fun
+        return value
+
+    def field(self) -> Field:
+        if self.call.args:
+            return lambda t, y, *args: self.current(t, y, *args)
+        return lambda t, y: self.current(t, y)  # a third of the cost
 
 
 def _compiled(call: Call, jac: Any) -> tuple[Field, str]:
@@ -91,11 +109,12 @@ def _compiled(call: Call, jac: Any) -> tuple[Field, str]:
     time, y_in, slope = np.zeros(1), state.view(call.y0.dtype), flat_slope.view(call.y0.dtype)
     kernel = velocity_program(binding.space, binding.field).kernel()
     evaluate = kernel.bind([time, state, params], flat_slope)
+    entries = flat_slope.data  # for a short state, quicker to sum than an array
 
     def field(t: float, y: np.ndarray, *args: Any, _alive: Any = lives) -> Any:
-        time[0], y_in[:] = t, y
+        time[0], y_in[...] = t, y
         evaluate()
-        if cmath.isfinite(np.vdot(slope, slope)):
+        if math.isfinite(sum(entries)):
             return slope.copy()
         return call.fun(t, y.copy(), *args)  # Python may raise or warn here
 
