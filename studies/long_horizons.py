@@ -8,8 +8,8 @@ Each run keeps a checkpoint, so the script can be stopped and started again.
 import argparse
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.figure import Figure
 
 import liegroup_ode as lo
 from liegroup_ode.remote import run_all
@@ -26,7 +26,8 @@ def follow(method: str, steps: float, out: Path) -> lo.Solution:
 
 
 def draw(runs: list[lo.Solution], path: Path) -> None:
-    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
     for run in runs:
         assert run.peak_defect is not None and run.peak_drift is not None
         for axis, peaks in (left, run.peak_defect), (right, run.peak_drift["energy"]):
@@ -38,7 +39,6 @@ def draw(runs: list[lo.Solution], path: Path) -> None:
         axis.grid(alpha=0.3)
     left.legend()
     figure.savefig(path, dpi=110)
-    plt.close(figure)
 
 
 def main(steps: float, out: Path) -> list[lo.Solution]:

@@ -91,7 +91,7 @@ def _mean_square(values: State, scales: State) -> Array:
 class AdaptiveClock:
     def __init__(self, error_order: int) -> None:
         self.exponent = 1 / (error_order + 1)
-        self.first_step_limit = 100 * (BLIND_SPOT_FACTOR if error_order == 2 else 1)
+        self.has_blind_spot = error_order == 2
 
     def begin(self, f: TracedField, orders: Orders, lane: Lane) -> Clock:
         """The first step, after Hairer, Norsett and Wanner (1993, II.4)."""
@@ -103,7 +103,7 @@ class AdaptiveClock:
             size, speed = (np.sqrt(_mean_square(x, scales)) for x in (y, slope))
             scaled = (size >= 1e-5) & (speed >= 1e-5)
             trial = np.where(scaled, 0.01 * size / speed, 1e-6)
-            scaled, trial = scaled & (trial < room), np.minimum(np.maximum(trial, TINY), room)
+            trial = np.minimum(np.maximum(trial, TINY), room)
             h = orders.direction * trial
             change = difference(f.velocity(clock.t + h, combine((1, h), (y, slope))), slope)
             bend = np.sqrt(_mean_square(change, scales)) / trial
@@ -111,8 +111,9 @@ class AdaptiveClock:
             guess = np.where(
                 rate <= 1e-15, np.maximum(1e-6, trial * 1e-3), (0.01 / rate) ** self.exponent
             )
-            limit = np.where(scaled, self.first_step_limit, 100) * trial
-            return False, np.maximum(np.where(guess < 100 * trial, guess, limit), TINY)
+            h = np.minimum(100 * trial, guess)
+            blind = self.has_blind_spot & (abs(h * bend - speed) < 0.1 * speed)
+            return False, np.maximum(np.where(blind, BLIND_SPOT_FACTOR * h, h), TINY)
 
         given = np.where(clock.h == 0, orders.dt, clock.h)
         needed = (given == 0) & (orders.stop != clock.t) & all_finite(slope)
