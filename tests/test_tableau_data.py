@@ -19,6 +19,7 @@ THETAS = [0.1, 0.3, 0.5, 0.7, 0.95]
 EPS = np.finfo(float).eps
 
 each_pair = pytest.mark.parametrize("name", STAGES)
+each_interpolant = pytest.mark.parametrize("name", [name for name in STAGES if name != "vern8"])
 
 
 @cache
@@ -53,7 +54,7 @@ def load(name):
 def slope_matrix(name):
     """The square Butcher matrix of all slopes."""
     pair = load(name)
-    rows = [*pair["a"], pair["b"], *pair["dense"]["a"]]
+    rows = [*pair["a"], pair["b"], *pair.get("dense", {}).get("a", [])]
     return np.array([padded(row, len(rows)) for row in rows])
 
 
@@ -107,13 +108,24 @@ def test_densities_of_order_four():
 @each_pair
 def test_layout(name):
     pair, s = load(name), STAGES[name]
-    dense = pair["dense"]
     differences = {"b_error", "b_error_coarse"} if name == "dop853" else {"b_error"}
-    assert set(pair) == {"citation", "order", "error_order", "a", "b", "c", "dense"} | differences
-    assert set(dense) == {"order", "a", "c", "weights"}
+    assert (
+        set(pair) - {"dense"} == {"citation", "order", "error_order", "a", "b", "c"} | differences
+    )
     assert [len(row) for row in pair["a"]] == list(range(s))
     assert len(pair["b"]) == len(pair["c"]) == s
     assert all(len(pair[key]) == s + 1 for key in differences)
+
+
+def test_vern8_has_no_interpolant():
+    """Verner's has weights so large that it rounds badly, so the method takes partial steps."""
+    assert "dense" not in load("vern8")
+
+
+@each_interpolant
+def test_interpolant_layout(name):
+    dense, s = load(name)["dense"], STAGES[name]
+    assert set(dense) == {"order", "a", "c", "weights"}
     slopes = s + 1 + len(dense["c"])
     assert [len(row) for row in dense["a"]] == list(range(s + 1, slopes))
     # Verner's degree-7 interpolant misses 12 of the 48 conditions of order 7, by about 1e-7.
@@ -124,7 +136,7 @@ def test_layout(name):
 @each_pair
 def test_rows_sum_to_nodes(name):
     pair = load(name)
-    nodes = [*pair["c"], 1.0, *pair["dense"]["c"]]
+    nodes = [*pair["c"], 1.0, *pair.get("dense", {}).get("c", [])]
     for row, node in zip(slope_matrix(name), nodes, strict=True):
         assert abs(math.fsum(row) - node) <= 2 * EPS * np.abs(row).sum()
 
@@ -150,7 +162,7 @@ def test_dop853_error_order():
     assert pair["error_order"] + 1 == 2 * (fine + 1) - (coarse + 1)
 
 
-@each_pair
+@each_interpolant
 @pytest.mark.parametrize("theta", THETAS)
 def test_dense_order(name, theta):
     dense = load(name)["dense"]
@@ -159,7 +171,7 @@ def test_dense_order(name, theta):
     assert_exact_order(name, terms.sum(axis=1), dense["order"], theta, np.abs(terms).sum(axis=1))
 
 
-@each_pair
+@each_interpolant
 def test_interpolant_ends_at_the_step(name):
     pair = load(name)
     rows = pair["dense"]["weights"]

@@ -221,8 +221,12 @@ class LowRankCayley:
         y, (s, n) = self.columns(y0), u
         p = n + y @ (s / 2)
         identity, k, t = np.eye(len(s)), adjoint(y) @ p, adjoint(p) @ p
-        j = accretive_inverse(adjoint(y) @ y) @ (identity - k / 2)
-        a = accretive_inverse(j + adjoint(k) @ j / 2 + t / 4)
+        # j = (Y* Y)^-1 (I - k/2). The identity is added last: the reciprocal of a number just
+        # under one is often nearly a tie, always rounds up, and would make the defect drift.
+        gram = adjoint(y) @ y
+        offset = -accretive_inverse(gram) @ (gram - identity + k / 2)
+        j = identity + offset
+        a = accretive_inverse(identity + (offset + adjoint(k) @ j / 2 + t / 4))
         b = adjoint(k) @ (j @ a) + t @ a / 2  # equal to 2 (I - j a), without its cancellation
         return self.from_columns(p @ a - y @ b)
 

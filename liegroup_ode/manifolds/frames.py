@@ -60,7 +60,7 @@ class Stiefel(Frames):
             raise TypeError(f"scale must be a number, not {scale!r}; the shape comes from y0")
         if not 0 < scale < np.inf:
             raise ValueError(f"scale must be positive and finite, not {scale}")
-        self.scale = float(scale)
+        self.scale: float = float(scale)
 
     def columns(self, y: Array) -> Array:
         return as_array(y) / self.scale

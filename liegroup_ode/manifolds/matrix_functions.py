@@ -43,11 +43,12 @@ def _scaled_phi1(x: Array) -> tuple[Array, Array, Array]:
     x, square = scale * x, (scale * scale) * square
     cube, identity = square @ x, np.eye(len(x))
 
-    def terms(k: int) -> Array:
+    def terms(k: int, rest: Array = 0.0) -> Array:
+        """The identity comes last, or it would swallow the smallest terms at every step alike."""
         first, second, third = (1 / math.factorial(k + i) for i in (1, 2, 3))
-        return first * identity + second * x + third * square
+        return first * identity + (second * x + (third * square + rest))
 
-    return scale, x, terms(0) + cube @ (terms(3) + cube @ (terms(6) + cube @ terms(9)))
+    return scale, x, terms(0, cube @ terms(3, cube @ terms(6, cube @ terms(9))))
 
 
 @outlined

@@ -16,6 +16,7 @@ from ..jit import Layout, Program, Slot, call, layout_of, through_python
 from ..jit.backends.rebuild import read_only
 from ..jit.backends.snapshot import Snapshot, refusal
 from ..jit.backends.unrolled import INLINE_COST, MAX_OPERATIONS, _SymbolicRebuilder
+from ..jit.layout import DTYPES
 from ..jit.tracing.array import lift
 from ..jit.tracing.tape import Untraceable, active_tape, current_tape
 from .algebra import Array, norm
@@ -40,14 +41,17 @@ def own_members(kind: type) -> dict[str, Any]:
     return members
 
 
-_is_own_class = cache(lambda kind: bool(own_members(kind)))
+@cache
+def _is_own_class(kind: Any) -> bool:
+    return bool(own_members(kind))
 
 
 def fingerprint(value: Any) -> Hashable:
     """It changes with anything that a kernel would hold as a constant, be it a global."""
     if isinstance(value, Manifold):
-        members = own_members(type(value)).values() if _is_own_class(type(value)) else ()
-        return type(value), *map(fingerprint, (*vars(value).values(), *members))
+        kind: Any = type(value)
+        members = own_members(kind).values() if _is_own_class(kind) else ()
+        return kind, *map(fingerprint, (*vars(value).values(), *members))
     if type(value) in (float, int):
         return value
     if type(value) in (tuple, list):
@@ -172,7 +176,7 @@ class _Method:
 
 
 def _trial_values(slot: Slot) -> Iterator[Array]:
-    dtype = complex if slot.kind == "c" else float
+    dtype = DTYPES[slot.kind]
     yield gaussian(slot.shape, 0, dtype)[()]
     unit = np.eye(*(1, 1, *slot.shape)[-2:], dtype=dtype)  # a point of many manifolds
     yield np.resize(unit, slot.shape)[()]

@@ -3,7 +3,7 @@
 Steppers are written in NumPy style on tuples of arrays, and are traced into kernels.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -149,7 +149,7 @@ class Method:
         return f"<method {self.name}, order {self.order}>"
 
 
-def combine(weights: Sequence[Any], terms: Sequence[Tree], factor: Array = 1.0) -> Tree:
+def combine(weights: Iterable[Any], terms: Sequence[Tree], factor: Array = 1.0) -> Tree:
     """factor * the sum of weight * term, without the terms whose weight is zero."""
     used = [(w, term) for w, term in zip(weights, terms, strict=False) if is_traced(w) or w]
     used = used or [(0, terms[0])]

@@ -33,7 +33,9 @@ def fixed_point(f: Field, update: Callable[[Tree], Tree], x: Tree, y: State) -> 
         small = (change <= ROUNDING_LEVEL * (size + largest(new))) & (change < np.inf)
         done = (change == 0) | (small & (stalled >= PATIENCE))
         going = ~done & (change < np.inf) & (count < MAX_ITERATIONS)
-        return going, new, count + 1, np.minimum(change, best), stalled, small
+        # No shorter step mends a field that is not finite at once: leave that to be seen as it is.
+        settled = small | ((count == 0) & ~(change < np.inf))
+        return going, new, count + 1, np.minimum(change, best), stalled, settled
 
     x, count, _, _, converged = while_loop(iterate, True, x, 0.0, np.inf, 0.0, False)
     f.calls = calls_before + count * f.calls

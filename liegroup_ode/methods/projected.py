@@ -61,7 +61,7 @@ class Projected(Method):
 
     @property
     def key(self) -> Hashable:
-        return type(self.method), self.method.key
+        return "projected", type(self.method).__name__, self.method.key
 
     def helpers(self, argument_count: int) -> tuple[Helper, ...]:
         return self.method.helpers(argument_count)
