@@ -15,7 +15,7 @@ _COLOURS = {
     "euler": "#d55e00", "rk4": "#e69f00", "rk4:project": "#cc79a7", "lie_euler": "#56b4e9",
     "rkmk4": "#0072b2", "rkmk45": "#009e73", "scipy:RK45": "#000000", "rkmk4:cayley": "#332288",
     "heun": "#882255", "dop853": "#999933", "rk45": "#8c564b", "gauss4": "#117733",
-    "cf4": "#44aa99",
+    "rkmk2": "#44aa99", "cf4": "#6699cc",
 }  # fmt: skip
 _SPARE = ("#aa4499", "#777777", "#e7298a", "#66a61e", "#7570b3", "#a6761d", "#17becf", "#b2182b")
 _MARKERS = "osD^vP<>X"
@@ -66,7 +66,7 @@ def curves(
 
 def figure_size(count: int) -> tuple[float, float]:
     rows, columns = _grid(count)
-    return PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows + 0.6
+    return max(PANEL_INCHES[0] * columns, 6.4), PANEL_INCHES[1] * rows + 0.6
 
 
 def _grid(count: int) -> tuple[int, int]:
@@ -85,7 +85,7 @@ def lay_out(figure: Any, panels: Mapping[str, Panel], title: str) -> None:
         entries = entries | dict(zip(labels, handles, strict=True)) | entries
     figure.suptitle(plain(title))
     if entries:
-        columns = min(len(entries), 3 * _grid(len(panels))[1])
+        columns = min(len(entries), (4, 7, 8)[_grid(len(panels))[1] - 1])
         figure.legend(
             entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
         )

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ import pandas as pd
 from ..ensemble import solve_ensemble
 from ..inputs import Batch
 from ..jit import Tree, tree_map
+from ..manifolds.algebra import adjoint
+from ..manifolds.frames import Frames
 from ..manifolds.space import Part
 from ..methods import Method
 from ..options import positive
@@ -25,6 +26,7 @@ from .trials import Row, Setting, refusal, trial
 
 FLAT = "euler rk4 gauss4"
 CURVED = "euler rk4 lie_euler rkmk4"
+TINY = 20  # numbers in a state
 SPREAD = 1e-2  # of the starts, relative to the state
 WORK, STEPS = 1.5e8, (2000, 10**6)  # the default run has WORK / size^2 steps, within these bounds
 SUMMARY = ["law", "exponent", "rate", "uncertainty", "peak", "final", "crossing", "status"]
@@ -35,7 +37,12 @@ def _moved(part: Part, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if part.manifold.defines("project"):
         push = noise(y.shape, y, rng)
         moved = y + SPREAD * np.linalg.norm(y) * push / np.linalg.norm(push)
-        return part.each(part.manifold.project, moved) if part.curved else moved
+        moved = part.each(part.manifold.project, moved) if part.curved else moved
+        if isinstance(frames := part.manifold, Frames):
+            # A Newton-Schulz step: the SVD leaves as much rounding as 1e5 steps of a Lie method.
+            q = frames.columns(moved)
+            moved = frames.from_columns(q - q @ (adjoint(q) @ q - np.eye(q.shape[-1])) / 2)
+        return moved
     from scipy.linalg import expm
 
     omega = part.each(part.action.omega, y, noise(part.value_shape, y, rng))
@@ -44,17 +51,15 @@ def _moved(part: Part, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _starts(subject: Subject, starts: Any, seed: int) -> list[Tree]:
-    if not isinstance(starts, Integral):
-        states = [subject.state("each of starts", y) for y in starts] if np.iterable(starts) else []
-    else:
-        rng, pairs = (
-            np.random.default_rng(seed),
-            [*zip(subject.space.parts, subject.start.parts, strict=True)],
-        )
-        moved = [tuple(_moved(*pair, rng) for pair in pairs) for _ in range(int(starts) - 1)]
-        states = [subject.unpack(subject.pack(y)) for y in [subject.start.parts, *moved]][
-            : int(starts)
-        ]
+    starts = (32 if subject.size <= TINY else 8) if starts is None else starts
+    states: list[Tree] = []
+    if np.iterable(starts):
+        states = [subject.state("each of starts", y) for y in starts]
+    elif isinstance(starts, (int, np.integer)) and starts > 0:
+        rng, start = np.random.default_rng(seed), subject.start
+        pairs = list(zip(subject.space.parts, start.parts, strict=True))
+        moved = [tuple(_moved(part, y, rng) for part, y in pairs) for _ in range(starts - 1)]
+        states = [start._replace(parts=parts).value for parts in [start.parts, *moved]]
     if not states:
         raise ValueError("starts must be a positive integer, or a list of states")
     return states
@@ -63,13 +68,13 @@ def _starts(subject: Subject, starts: Any, seed: int) -> list[Tree]:
 def _long_runs(
     subject: Subject, starts: list[Tree], truth: Reference | None, setting: Setting
 ) -> tuple[dict[str, Curve], Row]:
-    problem = subject.problem
+    problem, options = subject.problem, setting.options(subject)
+    options.pop("max_steps", None)  # the user asked for a long run
     try:
         runs = solve_ensemble(
             problem.flow, problem.t_span, tree_map(lambda *x: Batch(np.stack(x)), *starts),
             args=problem.args, method=setting.method, tstops=problem.tstops, save="log",
-            save_states=False, on_failure="return", progress=False,
-            **setting.options(subject) | {"max_steps": 20 * STEPS[1] if setting.rtol > 0 else None},
+            save_states=False, on_failure="return", progress=False, **options,
         )  # fmt: skip
     except Exception as error:
         return {}, refusal(error)
@@ -78,7 +83,11 @@ def _long_runs(
         found["defect"] = t, np.array(runs.peak_defect), 1.0
     for name, peaks in (runs.peak_drift or {}).items():
         size = float(abs(runs.observed[name][:, 0]).max())
-        found[name] = t, peaks.reshape(*peaks.shape[:2], -1).max(axis=2), size or 1.0
+        found[name] = (
+            t,
+            peaks.reshape(*peaks.shape[:2], -1).max(axis=2),
+            size if size > 1e-13 else 1.0,
+        )
     if truth is not None and (path := trial(truth, setting).curves):
         found["error"] = abs(path["t"] - subject.t0), path["error"][None], 1.0
     failed = np.flatnonzero(~runs.success)
@@ -135,7 +144,7 @@ def drift(
     dt: float | None = None,
     rtol: float = 1e-6,
     horizon: float | None = None,
-    starts: Any = 8,
+    starts: Any = None,
     tolerance: float = 1e-6,
     seed: int = 0,
     reference: Any = None,
@@ -151,8 +160,9 @@ def drift(
     horizon : float, optional
         The length of the runs. By default a million steps for a tiny state and fewer for a larger
         one, but at least the problem's span.
-    starts : int, or list of states
-        The problem's start and others about 1% from it on the manifold, or exactly these.
+    starts : int or list of states, optional
+        The problem's start and others about 1% from it on the manifold, or exactly these. By
+        default 32 for a tiny state, and otherwise 8.
     tolerance : float
         The drift whose time of crossing is wanted.
     seed : int
@@ -166,9 +176,9 @@ def drift(
     Study
         `frame` has the median `drift` of the ensemble over time, between `low` and `high`.
         `summary`, indexed by method and quantity, has the `law` ("bounded", "square root",
-        "linear", "faster than linear", "exponential" or "self-correcting"), its `exponent` or
-        `rate` with their `uncertainty`, the `peak` and `final` drift, and the elapsed time of
-        `crossing`, which is extrapolated if it lies beyond the horizon.
+        "linear", "faster than linear", "exponential", "saturated" or "self-correcting"), its
+        `exponent` or `rate` with their `uncertainty`, the `peak` and `final` drift, and the elapsed
+        time of `crossing`, which is extrapolated if it lies beyond the horizon.
     """
     given, tolerance = Subject(problem, dt), positive("tolerance", tolerance)
     rtol, steps = positive("rtol", rtol), float(np.clip(WORK / given.size**2, *STEPS))

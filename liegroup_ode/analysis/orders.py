@@ -10,7 +10,7 @@ import pandas as pd
 from ..methods import Method
 from ..problem import Problem
 from .drawing import Panel, colour, curves
-from .reference import Error, Reference
+from .reference import TIGHT, Error, Reference
 from .study import ACCURACY, DEFECT, Goal, Study, failure_notes, settings_of
 from .subject import LARGE, Methods, Subject, positive_values, sweep
 from .trials import Setting, Trial, descend, step_ladder
@@ -20,6 +20,7 @@ CURVED = "euler heun rk4 lie_euler rkmk2 rkmk4"
 
 ABOVE_FLOOR = 30  # the floor then shifts an error by 3% at most
 FLAT_SLOPE = 0.4  # of a stretch on which the error no longer falls
+TAIL = 6  # points, in which such a stretch is looked for
 STRAIGHT = 0.1  # how far log(error) may lie from the fitted line
 MIN_POINTS = 3
 SAME_ORDER = 0.5  # a fault in a method costs a whole order
@@ -30,17 +31,19 @@ class Fit(NamedTuple):
     order: float
     uncertainty: float
     used: np.ndarray  # positions in the arrays that were fitted
+    stall: float = 0.0  # the level at which the error stopped falling, if above the floor
 
 
 def fit_order(dts: np.ndarray, errors: np.ndarray, floor: float) -> Fit:
     """The slope of the finest straight stretch above the floor. `dts` must decrease."""
     usable = np.flatnonzero(np.isfinite(errors) & (errors > ABOVE_FLOOR * floor))
     x, y = np.log(dts[usable]), np.log(errors[usable])
-    falls = np.flatnonzero(np.diff(y) / np.diff(x) > FLAT_SLOPE)
-    if len(falls) and falls[-1] + 2 < len(usable):  # a floor of its own, such as a loose reference
-        above = y > y[falls[-1] + 2 :].max() + math.log(ABOVE_FLOOR)
+    tails, stall = range(2, min(len(usable), TAIL) + 1), 0.0
+    if any(np.polyfit(x[-n:], y[-n:], 1)[0] < FLAT_SLOPE for n in tails):
+        # A floor of its own, such as a loose reference.
+        above = y > y[-2:].max() + math.log(ABOVE_FLOOR)
         if above.sum() >= MIN_POINTS:
-            usable, x, y = usable[above], x[above], y[above]
+            usable, x, y, stall = usable[above], x[above], y[above], math.exp(y[-1])
     if len(usable) < MIN_POINTS:
         return Fit(math.nan, math.nan, usable[:0])
 
@@ -48,12 +51,11 @@ def fit_order(dts: np.ndarray, errors: np.ndarray, floor: float) -> Fit:
         slope, offset = np.polyfit(x[-count:], y[-count:], 1)
         return slope, y[-count:] - slope * x[-count:] - offset
 
-    count = MIN_POINTS
-    while count < len(usable) and abs(line(count + 1)[1]).max() < STRAIGHT:
-        count += 1
+    bends = {n: abs(line(n)[1]).max() for n in range(MIN_POINTS, len(usable) + 1)}
+    count = max(n for n, bend in bends.items() if bend <= max(STRAIGHT, 2 * bends[MIN_POINTS]))
     slope, residuals = line(count)
     spread = math.sqrt(residuals @ residuals / (count - 2) / (count * x[-count:].var()))
-    return Fit(slope, spread, usable[-count:])
+    return Fit(slope, spread, usable[-count:], stall)
 
 
 def _verdict(method: Method, fit: Fit, runs: pd.DataFrame, floor: float) -> str:
@@ -78,12 +80,14 @@ def _ladder(reference: Reference, dts: list[float] | None, method: Method) -> li
 def _error_panel(frame: pd.DataFrame, summary: pd.DataFrame) -> Panel:
     def draw(ax: Any) -> None:
         curves(frame, "dt", "error", ("step", "error (wide line: fitted range)"))(ax)
-        for method, runs in frame[frame["fitted"]].groupby("method", sort=False):
+        ax.margins(x=0.1)
+        for method in summary["order"].dropna().sort_values().index:
+            runs = frame[frame["fitted"] & (frame["method"] == method)]
             shade = colour(str(method))
             ax.plot(runs["dt"], runs["error"], color=shade, linewidth=6, alpha=0.25)
             ax.annotate(
                 f"{summary['order'][method]:.2f}", (runs["dt"].iloc[-1], runs["error"].iloc[-1]),
-                (4, 8 if summary.index.get_loc(method) % 2 else -12), textcoords="offset points",
+                ((-22, 7), (4, -12))[len(ax.texts) % 2], textcoords="offset points",
                 color=shade, fontsize="small",
             )  # fmt: skip
 
@@ -128,11 +132,16 @@ def convergence(
     truth = Reference(subject, reference, error)
     ladders = sweep(partial(_ladder, truth, dts), chosen, executor, "convergence")
 
-    frames, rows = [], []
+    frames, rows, notes = [], [], truth.notes.copy()
     for method, trials in zip(chosen, ladders, strict=True):
         runs = pd.DataFrame([done.row for done in trials]).drop(columns="rtol")
         steps = runs["dt"].to_numpy()
         fit = fit_order(steps, runs["error"].to_numpy(), truth.floor)
+        if fit.stall > TIGHT:
+            notes.append(
+                f"The error of {method.name} stops falling at {fit.stall:.1e}, and its order is "
+                "fitted above that: the reference is loose, or the method is not consistent."
+            )
         frames.append(runs.assign(fitted=runs.index.isin(fit.used)))
         rows.append({
             "method": method.name, "declared": method.order, "order": fit.order,
@@ -156,6 +165,6 @@ def convergence(
         frame,
         summary,
         "".join(warnings) + goal.advice(frame, "steps", curved),
-        truth.notes + failure_notes(frame, ("failed", "refused")),
+        notes + failure_notes(frame, ("failed", "refused")),
         panels=panels,
     )

@@ -27,7 +27,7 @@ STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; margin: 2rem auto;
        max-width: 72rem; padding: 0 1rem }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dae1 }
-img { max-width: 100%; max-height: 60rem; margin: 1rem 0 }
+img { max-width: 100%; margin: 1rem 0 }
 .advice { background: #edf5fb; border-left: 4px solid #0072b2; padding: .7rem 1rem }
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums }
@@ -70,8 +70,9 @@ def findings(study: "Study") -> str:
 
 def _section(study: "Study", png: bytes) -> str:
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    width = round(110 * drawing.figure_size(len(study.panels))[0])
     caption = f"{study.title} ({', '.join(study.panels)})"
-    image = f'<img alt="{escape(caption)}" src="{source}">'
+    image = f'<img width="{width}" alt="{escape(caption)}" src="{source}">'
     runs = "" if study.kind == "drift" else _folded("Every run", tables.as_html(study.frame))
     settings = _folded("Settings", _definitions(study.settings))
     return f"<h2>{escape(study.title)}</h2>\n{findings(study)}\n{image}\n{runs}\n{settings}"

@@ -64,6 +64,8 @@ def map_panel(grid: pd.DataFrame, method: str, parameter: str) -> Panel:
         values = rows["value"]
         if values.min() > 0 and values.max() > 30 * values.min():
             ax.set_yscale("log")
+        elif values.nunique() <= 10:
+            ax.set_yticks(values.unique())
         ax.set(ylabel=plain(parameter), title=plain(f"{method} over {parameter}"))
 
     return draw

@@ -42,6 +42,8 @@ def _limits(
 ) -> tuple[list[Row], Row]:
     rows = search_from_start(judge, method, dts)
     found: Row = {"method": method.name, "from_start": largest_right(rows)}
+    diverged = (row["dt"] for row in rows if row["status"] == "diverged")
+    found["diverges_at"] = min(diverged, default=math.nan)
     found |= dict.fromkeys(("measured", "predicted", "along", "across", "real_interval"), math.nan)
     if all(row["status"] in ("refused", "failed") for row in rows):
         return rows, found
@@ -137,10 +139,11 @@ def stability(
     Returns
     -------
     Study
-        `frame` has each step tried, with its verdict as `status`. `summary` has `from_start`; the
-        local limit `measured` with a perturbation of 1e-7; the one `predicted` from the modes
-        `along` and `across` the manifold; the method's `real_interval`; and whether the `manifold`
-        attracts. `tables` has the "spectrum" and the "map".
+        `frame` has each step tried, with its verdict as `status`. `summary` has `from_start`, up
+        to which every step was right, and the first that `diverges_at`; the local limit `measured`
+        with a perturbation of 1e-7; the one `predicted` from the modes `along` and `across` the
+        manifold; the method's `real_interval`; and whether the `manifold` attracts. `tables` has
+        the "spectrum" and the "map".
     """
     subject, allowed = Subject(problem, dt), positive("allowed", allowed)
     chosen = subject.methods(methods, FLAT, CURVED)

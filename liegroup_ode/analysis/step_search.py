@@ -97,24 +97,32 @@ def search_from_start(judge: Judge, method: Method, dts: list[float] | None) -> 
     """The verdicts on `dts`, or on steps that close in on the first bad one; smallest first."""
     subject, tried = judge.subject, {}
 
-    def is_right(dt: float) -> bool:
+    def status(dt: float) -> str:
         if dt not in tried:
             tried[dt] = judge(method, dt)
-        return tried[dt]["status"] == "right"
+        return tried[dt]["status"]
+
+    def climb(step: float, passes: Callable[[float], bool], rungs: float) -> float:
+        """Up to the first step that does not pass, which is returned; then close in on it."""
+        while (step := step * RATIO) <= subject.length and (rungs := rungs - 1) >= 0:
+            if not passes(step):
+                _boundary(step / RATIO, step, passes, BISECTIONS)
+                break
+        return step
 
     if dts:
         return [judge(method, dt) for dt in dts[::-1]]
-    good = start = min(subject.dt, subject.length / 4)
+    step = start = min(subject.dt, subject.length / 4)
     finest = start / (256 if subject.size < LARGE else 8)
-    while not is_right(good) and good > finest and tried[good]["status"] != "refused":
-        good /= 2
-    if is_right(good):
-        while good * RATIO <= subject.length and is_right(good * RATIO):
-            good *= RATIO
-        if good * RATIO <= subject.length:
-            _boundary(good, good * RATIO, is_right, BISECTIONS)
-            for k in range(2, 2 + BEYOND):
-                is_right(min(good * RATIO**k, subject.length))
+    while status(step) not in ("right", "refused") and step > finest:
+        step /= 2
+    if status(step) == "right":
+        step = climb(step, lambda dt: status(dt) == "right", math.inf)
+    if step <= subject.length and status(step) == "wrong":
+        rungs = BEYOND if method.keeps_manifold else 4 * BEYOND
+        step = climb(step, lambda dt: status(dt) != "diverged", rungs)
+    if step <= subject.length and status(step) == "diverged":
+        status(step * RATIO)
     return [tried[dt] for dt in sorted(tried)]
 
 
@@ -131,7 +139,7 @@ def largest_right(rows: list[Row]) -> float:
 def measure_local_limit(
     reference: Reference, method: Method, rest: np.ndarray, safe: float, seed: int
 ) -> float:
-    """The step beyond which a small perturbation of the equilibrium grows. `safe` is a small one."""
+    """The step beyond which a perturbation of the equilibrium grows. `safe` is a small step."""
     subject, rng = reference.subject, np.random.default_rng(seed)
     tangent = method.keeps_manifold
     push = random_tangent(subject, rest, rng) if tangent else rng.standard_normal(subject.size)

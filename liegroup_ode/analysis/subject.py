@@ -1,7 +1,9 @@
 """The problem under study: its states as real vectors, its step, and the methods that suit it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from functools import cached_property
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ from ..stepping.progress import Progress
 Methods = Iterable[str | Method] | str | Method | None
 
 LARGE = 1000  # numbers in a state, beyond which the default sweeps are shortened
+# Set once a sweep is over, as after Ctrl-C, so that its threads start no further run.
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 class Subject:
@@ -60,10 +64,14 @@ class Subject:
         self, method: str | Method, y0: Tree = None, t_span: Any = None, **options: Any
     ) -> Solution:
         """A quiet run, from which a failure returns."""
+        if (abandoned := _abandoned.get()) and abandoned.is_set():
+            raise KeyboardInterrupt
         problem = self.problem.replace(
             y0=self.start.value if y0 is None else y0, t_span=t_span or self.problem.t_span
         )
-        return problem.solve(method=method, **{"on_failure": "return", "progress": False} | options)
+        quiet = {"on_failure": "return", "progress": False}
+        with np.errstate(all="ignore"):  # for a flow that runs in Python
+            return problem.solve(method=method, **quiet | options)
 
     def pack(self, y: Tree) -> np.ndarray:
         """A state as one real vector."""
@@ -128,16 +136,21 @@ def sweep(function: Callable[[Any], Any], items: Sequence[Any], executor: Any, l
     """Untimed work, in parallel. Work on this process's own threads shows its progress."""
     if executor is not None:
         return run_all(function, items, executor)
-    finished = []
+    finished: list[None] = []
+    abandoned = Event()
     with Progress(None, label) as progress:
 
         def counted(item: Any) -> Any:
+            _abandoned.set(abandoned)
             result = function(item)
             finished.append(None)
             progress.show(len(finished) / len(items))
             return result
 
-        return run_all(counted, items)
+        try:
+            return run_all(counted, items)
+        finally:
+            abandoned.set()
 
 
 def positive_values(name: str, values: Any) -> list[float]:

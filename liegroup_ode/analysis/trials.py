@@ -56,7 +56,7 @@ def outcome(reference: Reference, run: Solution) -> Row:
 
 
 def trial(reference: Reference, setting: Setting) -> Trial:
-    """Error, defect and drift. Every untimed run has these options, so each method compiles once."""
+    """Error, defect and drift. All such runs share their options, so a method compiles once."""
     row: Row = {"method": setting.method.name, "dt": setting.dt, "rtol": setting.rtol}
     row |= dict.fromkeys(("error", "final_error", "max_defect", "final_defect"), math.nan)
     row |= {f"drift_{name}": math.nan for name in reference.subject.problem.flow.invariants}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import problems
+from ..definition import Flow
 from ..problem import Problem
 
 USER_MODULE = "liegroup_ode_user_file"
@@ -59,11 +60,11 @@ class ProblemSource:
     def __init__(
         self, source: str, matrix: str | None, arguments: dict[str, Any], t_end: float | None
     ) -> None:
-        self.source, self.found, self.t_end = source, _find(source), t_end
-        self.arguments = arguments
-        if not (isinstance(self.found, Problem) or inspect.isfunction(self.found)):
-            raise TypeError(f"{source} must be a Problem, or a function that returns one")
+        self.source, self.arguments, self.t_end = source, arguments, t_end
+        self.found: Any = _find(source)
         is_made = isinstance(self.found, Problem)
+        if isinstance(self.found, Flow) or not (is_made or callable(self.found)):
+            raise TypeError(f"{source} must be a Problem, or a function that returns one")
         self.parameters = [] if is_made else list(inspect.signature(self.found).parameters)
         if matrix is not None:
             self.arguments = arguments | self._matrix(matrix)

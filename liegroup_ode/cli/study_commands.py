@@ -32,7 +32,7 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
     "allowed": (float, "E", "a run with a larger error or defect is wrong (default: 0.05)"),
     "over": (_assignment, "NAME=A,B,...", "map the steps over these values of a parameter"),
     "horizon": (float, "T", "the length of the runs (default: up to a million steps)"),
-    "starts": (int, "N", "the size of the ensemble (default: 8)"),
+    "starts": (int, "N", "the size of the ensemble (default: 8 to 32)"),
     "tolerance": (float, "D", "report when each drift would cross this (default: 1e-6)"),
     "seed": (int, "N", "of the random perturbations (default: 0)"),
 }
@@ -41,7 +41,7 @@ STUDIES = {
     "convergence": ("the measured order of each method", "dt dts accuracy defect"),
     "work-precision": ("error and defect against cost", "dt dts rtols accuracy defect"),
     "stability": ("the largest good step of each method", "dt dts allowed over seed"),
-    "drift": ("how defect and invariants grow over a long run", "dt rtol horizon starts tolerance seed"),
+    "drift": ("the growth of defect and drift", "dt rtol horizon starts tolerance seed"),
 }  # fmt: skip
 ALL = {"report": ("all five studies on one page", "dt accuracy defect")}
 
