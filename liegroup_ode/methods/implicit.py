@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import Tree, tree_map, while_loop
+from ..jit import Tree, while_loop
 from ..manifolds import Isospectral
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
@@ -90,12 +90,14 @@ class IsospectralMidpointStepper(Stepper):
     """Solve W = (I - B/2) V (I + B/2) with B = h B(V), then add [B, V] to W."""
 
     def __init__(self, space: Space) -> None:
-        self.space = space
+        self.space, self.chart = space, space.product(lambda part: part.exponential(2))
 
     def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
         def generators(offset: State) -> tuple[State, State]:
             middle = start.moved(offset).y
-            return middle, tree_map(lambda value: h * value, f(t + h / 2, middle))
+            # Only an exactly skew B keeps a Hermitian W so: rounding would otherwise feed back.
+            omegas = self.chart.slope(middle, f(t + h / 2, middle))
+            return middle, combine([h], [omegas])
 
         def update(offset: State) -> State:
             rows = zip(self.space.parts, *generators(offset), strict=True)
