@@ -56,6 +56,7 @@ def test_products_and_norms_under_numba():
             np.dot(R, z), R.dot(z), z @ R.T, np.dot(t, t), N @ R, R[::2, ::-1] @ R.T, z @ z,
             np.vdot(z, R[0]), X.mT @ R, X @ z, np.matmul(R, X[0].conj().T), z[0].conjugate(),
             np.linalg.norm(z), np.linalg.norm(R, axis=-1, keepdims=True), R[:, :1] @ R[:1],
+            np.linalg.solve(R, z),
         )  # fmt: skip
 
     def state(seed):
@@ -204,6 +205,13 @@ def test_a_step_function_that_branches():
     solution = lo.solve(decay, (0, 1), 1.0, args=2.5, method=own_backward_euler, dt=0.1)
     assert (solution.stats.backend, solution.stats.evaluations) == ("numba", len(times))
     assert solution.final == pytest.approx(1.25**-10, rel=1e-12)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_an_exact_map_takes_its_step_after_the_state(backend):
+    method = lo.Splitting([lambda t, y, h, k: y * np.exp(-k * h)])
+    solution = lo.solve(decay, (0, 1), 1.0, args=2, method=method, dt=0.1, backend=backend)
+    assert solution.final == pytest.approx(np.exp(-2), rel=1e-14)
 
 
 def test_a_step_function_with_parts_and_args():

@@ -132,7 +132,7 @@ def with_attribute(t, y):
         (lambda t, y: y if isinstance(t, float) else -y, "isinstance"),
         (lambda t, y: y if np.isscalar(t) else -y, "isscalar"),
         (lambda t, y: np.nan_to_num(1 / y), "nan_to_num"),
-        (lambda t, y: y if type(y) is np.ndarray else -y, "type"),
+        (lambda t, y: y if type(y) in (np.ndarray,) else -y, "type"),
         (lambda t, y: y * y.flags.writeable, "flags"),
         (lambda t, y: y + 0 * np.random.default_rng().random(), "random"),
         (lambda t, y: y + 0 * stdlib_random.random(), "random"),
@@ -368,10 +368,12 @@ def test_numba_raises_where_python_does():
             x = math.sqrt(-t)
         elif t < 5:
             x = (y @ y[1:]) * 1.0
+        elif t < 6:
+            x = y[rows >= 0].sum()
         return x
 
     compiled = Compiled(f, Y, np.arange(2), backend="numba")
-    errors = IndexError, ZeroDivisionError, ValueError, ValueError, UnboundLocalError
+    errors = IndexError, ZeroDivisionError, ValueError, ValueError, IndexError, UnboundLocalError
     for t, error in enumerate(errors, 1):
         with pytest.raises(error):
             compiled(float(t), Y)

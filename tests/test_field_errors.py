@@ -16,15 +16,14 @@ def last_line(error):
 
 
 def root(t, y):
-    slope = math.sqrt(1.02 - t)
-    return slope
+    return math.sqrt(1.02 - t)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_an_error_at_the_first_call(backend):
     with pytest.raises(ValueError, match="math domain|nonnegative") as caught:
         lo.solve(root, (2, 3), 0.0, dt=0.1, backend=backend)
-    assert last_line(caught.value) == "slope = math.sqrt(1.02 - t)"
+    assert last_line(caught.value) == "return math.sqrt(1.02 - t)"
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -34,7 +33,7 @@ def test_a_late_error_is_the_original(backend):
     # Straight-line code cannot raise: its run fails, and Python then finds the cause.
     error = caught.value.__cause__ if backend == "unrolled" else caught.value
     assert type(error) is ValueError
-    assert last_line(error) == "slope = math.sqrt(1.02 - t)"
+    assert last_line(error) == "return math.sqrt(1.02 - t)"
     assert lo.solve(root, (0, 1), 0.0, dt=0.1, backend=backend).final > 0.6
 
 

@@ -19,8 +19,10 @@ BINARY = [
     "np.vstack(({0}[:1] + 0j, {1}[1:] + 0j))", "({0} * np.linalg.norm({1}) / n)",
 ]  # fmt: skip
 STATEMENTS = [
-    "a = {0}", "b = {0}", "a = ({0} + 0j).copy()\n a += {1}", "b = ({0} + 0j).copy()\n a = b.T\n b[0] = {1}[1]",
-    "a = ({0} + 0j).copy()\n a[1:] -= a[:-1]", "b = np.zeros((n, n))\n b[::2, 1:] = {0}.real[::2, :-1]",
+    "a = {0}", "b = {0}", "a = ({0} + 0j).copy()\n a += {1}",
+    "b = ({0} + 0j).copy()\n a = b.T\n b[0] = {1}[1]",
+    "a = ({0} + 0j).copy()\n a[1:] -= a[:-1]",
+    "b = np.zeros((n, n))\n b[::2, 1:] = {0}.real[::2, :-1]",
 ]  # fmt: skip
 
 

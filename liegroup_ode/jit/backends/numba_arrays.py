@@ -67,6 +67,15 @@ def raise_if(context: Any, builder: Any, condition: Any, error: type, message: s
         context.call_conv.return_user_exc(builder, error, (message,))
 
 
+def call_in(context: Any, builder: Any, function: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
+    """Write a call of any function that numba knows: the result's type and its value."""
+    typed = context.typing_context.resolve_value_type(function)
+    signature = context.typing_context.resolve_function_type(typed, tuple(kinds), {})
+    casts = zip(values, kinds, signature.args, strict=True)
+    values = [context.cast(builder, *cast) for cast in casts]
+    return signature.return_type, context.get_function(typed, signature)(builder, values)
+
+
 def _product_dtype(a: Any, b: Any) -> Any:
     """None unless both are arrays, and one is not of integers."""
     if not (isinstance(a, types.Array) and isinstance(b, types.Array) and a.ndim and b.ndim):
@@ -166,15 +175,11 @@ def matmul(typing: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def dot(typing: Any, a: Any, b: Any) -> Any:
+    if isinstance(a, types.Number) or isinstance(b, types.Number):
+        return _resolved(typing, np.multiply, a, b)
     if _product_dtype(a, b) is None:
-        return (
-            _resolved(typing, np.multiply, a, b) if types.Number in map(_family, (a, b)) else None
-        )
+        return None
     return _resolved(typing, matmul, a, b) if b.ndim <= 2 else None
-
-
-def _family(kind: Any) -> Any:
-    return types.Number if isinstance(kind, types.Number) else type(kind)
 
 
 @intrinsic
@@ -248,10 +253,22 @@ def _norm_typed(x, ord=None, axis=None, keepdims=False):  # type: ignore[no-unty
     return (kept if keep else along) if cgutils.is_nonelike(ord) else None
 
 
+def solve(a: Any, b: Any) -> Any: ...
+
+
+@overload(solve)
+def _solve_typed(a, b):  # type: ignore[no-untyped-def]
+    dtype = _product_dtype(a, b)
+    if dtype is None or a.dtype == b.dtype == dtype:
+        return lambda a, b: np.linalg.solve(a, b)
+    return lambda a, b: np.linalg.solve(a.astype(dtype), b.astype(dtype))
+
+
 REPLACEMENTS: dict[Any, Any] = {
     np.dot: dot,
     np.matmul: matmul,
     np.matrix_transpose: matrix_transpose,
     np.vdot: vdot,
     np.linalg.norm: norm,
+    np.linalg.solve: solve,
 }

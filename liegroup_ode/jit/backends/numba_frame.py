@@ -20,7 +20,7 @@ from numba.core.typing import signature as signature_of
 from numba.extending import intrinsic
 
 from ..layout import DTYPES, Slot, Tree
-from .numba_arrays import Array, view
+from .numba_arrays import Array, call_in, view
 
 OUT, WORK, FAILED = 4, 5, 6  # places in the frame; the last points to a flag
 _DOUBLE, _INDEX = ir.DoubleType(), cgutils.intp_t
@@ -150,12 +150,7 @@ class _Writer:
             self.number(entry, slot.kind == "c", array.kind.dtype, array.entry(index))
 
     def call(self, function: Any, kinds: tuple[Any, ...], *values: Any) -> tuple[Any, Any]:
-        typing = self.context.typing_context
-        typed = typing.resolve_value_type(function)
-        signature = typing.resolve_function_type(typed, kinds, {})
-        return signature.return_type, self.context.get_function(typed, signature)(
-            self.builder, values
-        )
+        return call_in(self.context, self.builder, function, kinds, values)
 
     def write(self, target: Any, template: Tree, kind: Any, value: Any) -> None:
         builder, is_slot = self.builder, isinstance(template, Slot)

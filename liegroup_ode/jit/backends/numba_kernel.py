@@ -14,7 +14,7 @@ from numba import types
 
 from ..codegen.cells import literal
 from ..codegen.native import Kernel, compile_function
-from ..layout import Layout
+from ..layout import Layout, Slot
 from ..pointers import call_kernel, doubles
 from ..tracing.opaque import Opaque
 from .numba_frame import FAILED, OUT, WORK, Stored, address, frame_key, read, writer
@@ -96,12 +96,13 @@ def _body(request: Request, output: Layout) -> tuple[Any, int]:
     store = writer(OUT, 0, request.result, finite=request.callback is None)
     scope = {"function": function, "t": t, "y": y, "store": store, "doubles": doubles}
     scope |= {f"arg{i}": arg for i, arg in enumerate(args)}
-    start, variables, work = "pass", "t, y", 0
+    start, work = "pass", 0
     if request.callback is not None:
         scope["count"] = address(OUT, output.size - 1)
         scope["f"], work = _callback(request, scope["count"])
-        start, variables = "doubles(count)[0] = 0", "f, t[0], y, t[1]"
-    listed = ", ".join([variables, *(f"arg{i}" for i in range(len(args)))])
+        start = "doubles(count)[0] = 0"
+    times = "t" if isinstance(request.inputs[0].tree, Slot) else ("t[0]", "t[1]")
+    listed = ", ".join([*request.arrange("f", times, "y"), *(f"arg{i}" for i in range(len(args)))])
     exec(f"def body():\n {start}\n return store(function({listed}))", scope)  # only our own names
     return jit(scope["body"]), work
 

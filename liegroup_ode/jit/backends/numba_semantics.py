@@ -31,6 +31,11 @@ def list_type(length: int) -> Any:
     return namedtuple("GivenList", [f"item{i}" for i in range(length)])
 
 
+def field_name(attribute: str) -> str:
+    """Objects become named tuples, whose fields cannot start with an underscore."""
+    return f"private{attribute}" if attribute[0] == "_" and attribute[-2:] != "__" else attribute
+
+
 def _is_given_list(kind: Any) -> bool:
     return isinstance(kind, types.BaseNamedTuple) and kind.instance_class is list_type(len(kind))
 
@@ -99,6 +104,12 @@ def _check_shift(a: int, b: int) -> None:
         raise OverflowError("the shifted value is not a 64-bit integer")
 
 
+@register_jitable
+def _check_mask(array: Any, mask: Any) -> None:
+    if array.shape[0] != len(mask):
+        raise IndexError("the mask has another length than the array")
+
+
 INTEGER_CHECKS = {
     operator.mul: _check_product,
     operator.pow: _check_power,
@@ -116,7 +127,8 @@ class _Rewriter:
         self.state, self.function = state, state.func_ir
 
     def run(self) -> bool:
-        for self.block in self.function.blocks.values():
+        for block in self.function.blocks.values():
+            self.block = block
             self.body: list[Any] = []
             for statement in self.block.body:
                 self.loc = statement.loc
@@ -174,6 +186,8 @@ class _Operations(_Rewriter):
             return self.call(matmul, value.lhs, value.rhs)
         if _is(value, "getattr") and value.attr == "mT":
             return self.call(matrix_transpose, value.value)
+        if _is(value, "getattr") and value.attr[0] == "_" and self.known(value) is None:
+            return ir.Expr.getattr(value.value, field_name(value.attr), self.loc)
         if self.is_method(value):
             return ir.Const(None, self.loc)
         if _is(value, "call") and self.is_method(method := self.definition(value.func)):
@@ -193,11 +207,18 @@ class _UnboundVariables(_Rewriter):
         blocks = self.function.blocks
         uses = analysis.compute_use_defs(blocks)
         graph = analysis.compute_cfg_from_blocks(blocks)
-        live = analysis.compute_live_map(graph, blocks, uses.usemap, uses.defmap)[min(blocks)]
+        live, changed = {label: set(names) for label, names in uses.usemap.items()}, True
+        while changed:  # find the names that may be read before they are set
+            changed = False
+            for label, names in live.items():
+                later = set().union(*(live[x] for x, _ in graph.successors(label)))
+                if new := later - uses.defmap[label] - names:
+                    names |= new
+                    changed = True
         first = blocks[min(blocks)]
         self.flags = {
             name: first.scope.redefine(f"{name}_is_bound", first.loc)
-            for name in sorted(live)
+            for name in sorted(live[min(blocks)])
             if "$" not in name
         }
         super().run()
@@ -232,7 +253,7 @@ class _TypedOperations(_Rewriter):
         return result
 
     def rewrite(self, statement: Any) -> None:
-        value = getattr(statement, "value", None)
+        value: Any = getattr(statement, "value", None)
         source = value if _is(value, "getitem") else statement
         if _is(source, "getitem") or isinstance(source, ir.SetItem):
             self.check_index(source.value if source is value else source.target, source.index)
@@ -245,6 +266,8 @@ class _TypedOperations(_Rewriter):
 
     def check_index(self, array: Any, index: Any) -> None:
         kind = self.state.typemap[index.name]
+        if isinstance(kind, types.Array) and kind.dtype == types.boolean:
+            self.typed_call(_check_mask, array, index)
         if _is_given_list(kind):
             raise TypingError("it indexes with a list; use an array")  # y[[0, 1]] is not y[0, 1]
 

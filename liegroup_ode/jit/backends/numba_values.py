@@ -1,20 +1,20 @@
 """Rebuild a function, and all that it refers to, in forms that numba takes."""
 
 import inspect
-from collections import namedtuple
 from functools import cache
 from types import FunctionType
 from typing import Any
 
 import numba
 from numba import types
-from numba.extending import overload_attribute, overload_method
+from numba.core import cgutils
+from numba.extending import lower_builtin, overload_attribute, overload_method
 
 from . import allowed
-from .numba_arrays import REPLACEMENTS
+from .numba_arrays import REPLACEMENTS, call_in
 from .numba_frame import Stored, combined, constant
-from .numba_semantics import jit, list_type
-from .rebuild import Member, Rebuilder, read_only
+from .numba_semantics import field_name, jit, list_type
+from .rebuild import Member, Rebuilder, read_only, record_type
 from .request import Declined
 from .snapshot import Snapshot, refusal
 
@@ -39,6 +39,16 @@ def _offer(name: str, is_property: bool) -> None:
         overload_attribute(types.BaseNamedTuple, name)(typed_property)
     else:
         overload_method(types.BaseNamedTuple, name)(typed_method)
+
+
+def _make_callable(kind: Any, function: Any) -> None:
+    """Numba types a call of an object by its `__call__`, but lowers it by the object's type."""
+
+    @lower_builtin(kind, kind, types.VarArg(types.Any))
+    def lowered(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        owner, rest = values  # as `typed_method` takes them
+        kinds, values = (kind, *signature.args[1]), (owner, *cgutils.unpack_tuple(builder, rest))
+        return call_in(context, builder, function, kinds, values)[1]
 
 
 def _with_defaults(function: Any, defaults: dict[str, Any]) -> Any:
@@ -87,17 +97,19 @@ class NumbaRebuilder(Rebuilder):
         return _Items(combined(items, make_type), dict(zip(keys, items, strict=True)))
 
     def record(self, fields: tuple[str, ...], items: list[Any], **members: Member) -> Any:
-        kind: Any = namedtuple("Record", fields, rename=True)  # type: ignore[misc]
-        kind.members = members
+        kind = type("Record", (record_type(fields),), {"members": members})
         return combined(items, lambda kinds: types.BaseTuple.from_types(kinds, kind))
 
     def object(self, names: tuple[str, ...], items: list[Any]) -> Any:
         fields = dict(zip(names, items, strict=True))
-        members = {name: fields.pop(name) for name in names if isinstance(fields[name], Member)}
+        members = {field_name(x): fields.pop(x) for x in names if isinstance(fields[x], Member)}
         for name, member in members.items():
             _offer(name, member.is_property)
         # The last field makes it true, as an object is and an empty tuple is not.
-        return self.record((*fields, "_"), [*fields.values(), None], **members)
+        record = self.record((*map(field_name, fields), "_"), [*fields.values(), None], **members)
+        if "__call__" in members:
+            _make_callable(record.kind, members["__call__"].function)
+        return record
 
     def partial(self, _detail: None, items: list[Any]) -> Any:
         function, bound, keywords = items

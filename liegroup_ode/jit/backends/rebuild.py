@@ -12,13 +12,15 @@ from ..layout import DTYPES, slot_of
 from . import allowed
 from .snapshot import Signature
 
+_LOST = ...
+
 
 class ReadOnlyList(list):
     def _refuse(self, *_: Any) -> NoReturn:
         raise TypeError("it changes a list that it was given")
 
     append = extend = __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
-    clear = insert = pop = remove = reverse = sort = _refuse
+    clear = insert = pop = remove = reverse = sort = _refuse  # type: ignore[assignment]
 
 
 class _Object:
@@ -34,7 +36,7 @@ class Member(NamedTuple):
 
 
 @cache
-def _record_type(fields: tuple[str, ...]) -> Any:
+def record_type(fields: tuple[str, ...]) -> Any:
     return namedtuple("Record", fields, rename=True)
 
 
@@ -47,11 +49,6 @@ def read_only(leaf: Any) -> Any:
     return copy if isinstance(leaf, np.ndarray) else copy[()]
 
 
-def _is_lost(signature: Signature) -> bool:
-    tag, _, children = signature
-    return tag == "opaque" or (tag != "object" and any(map(_is_lost, children)))
-
-
 class Rebuilder:
     """Gives a plain Python value; a back end overrides the parts that it replaces."""
 
@@ -61,10 +58,12 @@ class Rebuilder:
     def build(self, signature: Signature) -> Any:
         tag, detail, children = signature
         items = [self.build(child) for child in children]
-        if tag in ("method", "property"):
+        if tag in ("method", "property") and items[0] is not _LOST:
             return Member(items[0], tag == "property")
         # What cannot be rebuilt lies under an attribute that nothing uses: see `refusal`.
-        return None if _is_lost(signature) else getattr(self, tag)(detail, items)
+        if tag == "opaque" or (tag != "object" and any(item is _LOST for item in items)):
+            return _LOST
+        return getattr(self, tag)(detail, items)
 
     def leaf(self, _slot: Any, _items: list[Any]) -> Any:
         return next(self.leaves)
@@ -85,7 +84,7 @@ class Rebuilder:
         return MappingProxyType(dict(zip(keys, items, strict=True)))
 
     def record(self, fields: tuple[str, ...], items: list[Any]) -> Any:
-        return _record_type(fields)(*items)
+        return record_type(fields)(*items)
 
     def object(self, names: tuple[str, ...], items: list[Any]) -> Any:
         members: dict[str, Any] = {}

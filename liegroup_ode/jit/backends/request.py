@@ -34,7 +34,9 @@ class Request:
     callback: Callee | None = None
 
     def arrange(self, callback: Any, t: Any, y: Tree) -> tuple[Any, ...]:
-        return (t, y) if self.callback is None else (callback, t[0], y, t[1])
+        """The leading arguments. Times that are a pair are (t, h), with y between them."""
+        variables = (t[0], y, t[1]) if isinstance(t, tuple) else (t, y)
+        return variables if self.callback is None else (callback, *variables)
 
     def with_count(self, result: Tree, calls: Any) -> Tree:
         return result if self.callback is None else (result, calls)

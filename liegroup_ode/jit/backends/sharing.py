@@ -17,7 +17,7 @@ def shared(program: Program) -> Program:
     """The first program that did the same arithmetic on the same buffers."""
     numbers: dict[Node, int] = {}
 
-    def spelled(item: Any) -> Hashable:
+    def spelled(item: Any) -> Any:
         if isinstance(item, Node):
             if item in numbers:
                 return numbers[item]

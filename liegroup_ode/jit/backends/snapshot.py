@@ -17,7 +17,7 @@ from types import (
     NoneType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -68,7 +68,7 @@ def _members(value: Any) -> dict[str, tuple[str | None, Any]]:
     members: dict[str, tuple[str | None, Any]] = {}
     for base in reversed(type(value).__mro__[:-1]):
         for name, member in vars(base).items():
-            if name.startswith("__"):
+            if name.startswith("__") and name != "__call__":
                 continue
             if type(member) is property:
                 members[name] = "property", member.fget
@@ -103,7 +103,7 @@ class Snapshot:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._named: set[str] = set()  # the attributes that the functions met so far use
+        self._named = {"__call__"}  # the attributes that the functions met so far use
         while True:
             self.leaves: list[Any] = []
             self.callables: list[Any] = []
@@ -169,7 +169,7 @@ class Snapshot:
         return "module", names, self._all([vars(module)[x] for x in names], names, after)
 
     def _other(self, value: Any) -> Signature:
-        kind = type(value)
+        kind: Any = type(value)
         if hasattr(kind, "_numba_type_") and hasattr(value, "py_func"):  # @njit, and flows
             return self._describe(value.py_func)
         if value is numba.prange:
@@ -182,13 +182,13 @@ class Snapshot:
             if hasattr(value, "_fields") and _is_plain(kind):
                 return "record", value._fields, self._all(value)
         elif kind is MethodType:
-            if _is_plain(value.__self__.__class__):
+            if _is_plain(cast(Any, type(value.__self__))):
                 return self._bound(value.__func__, value.__self__)
         elif _is_plain(kind) and kind is not object:
-            if not callable(value):  # which attributes of an argument are used is not known here
-                return self._object(value, whole=type(self.value) is tuple)
-            self.callables.append(value)
-            return self._bound(kind.__call__, value)
+            if callable(value):
+                self.callables.append(value)
+            # Which attributes of an argument are used is not known here.
+            return self._object(value, whole=type(self.value) is tuple)
         if callable(value) and kind.__hash__ is not None and value in allowed.CALLABLES:
             return "fixed", value, ()
         return _opaque(f"it uses {getattr(value, '__name__', None) or 'a ' + kind.__name__}")
@@ -207,10 +207,7 @@ class Snapshot:
 
     def _bound(self, function: Any, owner: Any) -> Signature:
         (described,) = self._all((function,))
-        if isinstance(owner, tuple):
-            owner_part = self._describe(owner)
-        else:
-            owner_part = self._object(owner)
+        owner_part = self._describe(owner) if isinstance(owner, tuple) else self._object(owner)
         return "partial", None, (described, ("sequence", tuple, (owner_part,)), ("mapping", (), ()))
 
 
@@ -222,7 +219,7 @@ def walk(signature: Signature) -> Iterator[Signature]:
 
 def _reachable(signatures: Sequence[Signature]) -> list[Signature]:
     """All parts but those under an attribute that no function names."""
-    parts, named = list(signatures), set[str]()
+    parts, named = list(signatures), {"__call__"}
     waiting: list[tuple[str, Signature]] = []
     for tag, detail, children in parts:  # it grows on the way
         if tag == "function":

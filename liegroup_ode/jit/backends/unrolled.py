@@ -15,7 +15,7 @@ from ..tracing.calls import call
 from ..tracing.functions import filled
 from ..tracing.program import Program
 from ..tracing.tape import active_tape
-from ..tracing.ufuncs import LIBM, real_op
+from ..tracing.ufuncs import LIBM, divide, real_op
 from .rebuild import Rebuilder
 from .request import ARGS, CAPTURED, Position, Request, conform
 
@@ -23,7 +23,9 @@ MAX_OPERATIONS = 5000  # a whole-array operation counts as a few, whatever its s
 INLINE_COST = 300
 
 
-def _array(value: Any, dtype: Any = None) -> Any:
+def _array(value: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
+    if not copy:
+        return _asarray(value, dtype)
     if not is_traced(value):
         return _writable(np.array(value, dtype))
     return lift(value).astype(lift(value).dtype if dtype is None else dtype)
@@ -110,7 +112,7 @@ REPLACEMENTS: dict[Any, Any] = {
         if name not in ("log", "hypot")
     },
     math.log: _scalar_function(
-        math.log, lambda *values: reduce(np.divide, [real_op("log", x, kind="f") for x in values])
+        math.log, lambda *values: reduce(divide, [real_op("log", x, kind="f") for x in values])
     ),
     math.hypot: _scalar_function(math.hypot, lambda *values: reduce(np.hypot, values, 0.0)),
 }

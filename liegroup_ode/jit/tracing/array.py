@@ -168,11 +168,16 @@ class Traced(NDArrayOperatorsMixin):
     def copy(self) -> "Traced":
         return Traced(self.cells.copy(), self.kind)
 
-    def flatten(self) -> "Traced":
-        return Traced(self.cells.flatten(), self.kind)
+    def flatten(self, order: str = "C") -> "Traced":
+        return dispatch(np.ravel, (self, order), {}).copy()
 
-    def reshape(self, *shape: Any) -> "Traced":
-        return Traced(self.cells.reshape(*concrete(shape)), self.kind)
+    def reshape(self, *shape: Any, order: str = "C") -> "Traced":
+        if order not in ("C", "F"):
+            raise Untraceable("it depends on how an array lies in memory")
+        return Traced(self.cells.reshape(*concrete(shape), order=order), self.kind)  # type: ignore[call-overload]
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
 
     def transpose(self, *axes: Any) -> "Traced":
         return Traced(self.cells.transpose(*concrete(axes)), self.kind)

@@ -61,7 +61,7 @@ for _function in MOVE_ONE + MOVE_MANY:
     _register_mover(_function, _function in MOVE_MANY)
 TAKE_SEQUENCES.update(MOVE_MANY, [np.fill_diagonal])
 
-IMPLEMENTED |= {
+_SHORT: dict[Any, Callable[..., Any]] = {
     np.real: lambda x: x.real,
     np.imag: lambda x: x.imag,
     np.shape: lambda x: x.shape,
@@ -83,7 +83,7 @@ IMPLEMENTED |= {
 }
 
 
-IMPLEMENTED |= {np.amax: IMPLEMENTED[np.max], np.amin: IMPLEMENTED[np.min]}
+IMPLEMENTED |= _SHORT | {np.amax: _SHORT[np.max], np.amin: _SHORT[np.min]}
 
 
 @implements(np.append)
@@ -101,6 +101,24 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     ):
         x = x if bound is None else apply(x, bound)
     return x.copy()
+
+
+@implements(np.pad)
+def pad(x: Traced, pad_width: Any, mode: Any = "constant") -> Traced:
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):  # these only move entries
+        raise Untraceable(f"np.pad is not traced in mode {mode!r}")
+    return Traced(np.pad(x.cells, concrete(pad_width), mode), x.kind)
+
+
+@implements(np.convolve)
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    short, long = sorted((a, lift(v)), key=len)
+    m, n = len(short), len(long)
+    start, size = {"full": (0, m + n - 1), "same": ((m - 1) // 2, n), "valid": (m - 1, n - m + 1)}[
+        mode
+    ]
+    padded = pad(long, m - 1)[start:]
+    return sum(weight * padded[i : i + size] for i, weight in enumerate(short[::-1]))
 
 
 @implements(np.polyval)

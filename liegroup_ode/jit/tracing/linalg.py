@@ -86,8 +86,10 @@ def matrix_power(matrix: Any, n: Any) -> Any:
 
 
 @implements(np.cross)
-def cross(a: Any, b: Any) -> Any:
+def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
     a, b = lift(a), lift(b)
+    if axis != -1:
+        return np.moveaxis(cross(np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1)), -1, axis)
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise Untraceable("np.cross is traced for 3-vectors only")
     pairs = ((1, 2), (2, 0), (0, 1))
