@@ -14,9 +14,8 @@ def main(out: Path, horizon: float = 1e5) -> lo.Solution:
     even_odd = lo.Splitting([lo.flows.spin_chain_even, lo.flows.spin_chain_odd], order=4)
     sol = chain.solve(method=even_odd, dt=0.02, save="log", checkpoint=checkpoint)
     assert sol.max_drift is not None
-    print(
-        f"{sol.stats.steps:,} steps: defect {sol.max_defect:.1e}, energy {sol.max_drift['energy']:.1e}"
-    )
+    drift = sol.max_drift["energy"]
+    print(f"{sol.stats.steps:,} steps: defect {sol.max_defect:.1e}, energy error {drift:.1e}")
     return sol
 
 
