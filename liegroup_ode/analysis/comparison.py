@@ -18,7 +18,7 @@ from .trials import Setting, Trial, cost, descend, step_ladder, trial
 FLAT = "euler heun rk4 rk45 dop853 scipy:RK45"
 CURVED = "euler rk4 rk4:project scipy:RK45 lie_euler rkmk4"
 RANGED_CURVED = "euler rk4 dop853 scipy:RK45 lie_euler rkmk4 rkmk45"
-RTOLS = [10.0**-k for k in range(3, 14)]
+RTOLS = [10.0**-k for k in range(3, 13)]
 
 
 def timed_frame(reference: Reference, trials: list[Trial]) -> pd.DataFrame:
@@ -111,7 +111,7 @@ def _range_of(reference: Reference, dts: Any, rtols: Any, method: Method) -> lis
         return descend(reference, [Setting(method, rtol=x) for x in rtols or usual], not rtols)
     if dts:
         return descend(reference, [Setting(method, dt) for dt in dts], False)
-    return step_ladder(reference, method, 2.0)
+    return step_ladder(reference, method, 2.0, depth=16)
 
 
 def work_precision(
@@ -134,9 +134,9 @@ def work_precision(
     problem, methods, reference, error, accuracy, defect, executor
         As for `compare`.
     dt : float, optional
-        The default steps halve from 8 dt to dt / 64. The problem's own by default.
+        The default steps halve from 8 dt to dt / 16. The problem's own by default.
     dts, rtols : array_like, optional
-        The steps of the fixed-step methods, and the tolerances (1e-3 to 1e-13) of the others.
+        The steps of the fixed-step methods, and the tolerances (1e-3 to 1e-12) of the others.
 
     Returns
     -------

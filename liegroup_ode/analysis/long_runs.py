@@ -74,7 +74,7 @@ def _long_runs(
         runs = solve_ensemble(
             problem.flow, problem.t_span, tree_map(lambda *x: Batch(np.stack(x)), *starts),
             args=problem.args, method=setting.method, tstops=problem.tstops, save="log",
-            save_states=False, on_failure="return", progress=False, **options,
+            save_states=False, on_failure="return", **options,
         )  # fmt: skip
     except Exception as error:
         return {}, refusal(error)

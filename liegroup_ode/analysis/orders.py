@@ -21,8 +21,9 @@ CURVED = "euler heun rk4 lie_euler rkmk2 rkmk4"
 ABOVE_FLOOR = 30  # the floor then shifts an error by 3% at most
 FLAT_SLOPE = 0.4  # of a stretch on which the error no longer falls
 TAIL = 6  # points, in which such a stretch is looked for
-STRAIGHT = 0.1  # how far log(error) may lie from the fitted line
+STRAIGHT = 0.05  # how far log(error) may lie from the fitted line
 MIN_POINTS = 3
+SURE = 0.005  # a standard error of the order that needs no improving
 SAME_ORDER = 0.5  # a fault in a method costs a whole order
 DEFECT_FLOOR = 1e-14
 
@@ -51,11 +52,16 @@ def fit_order(dts: np.ndarray, errors: np.ndarray, floor: float) -> Fit:
         slope, offset = np.polyfit(x[-count:], y[-count:], 1)
         return slope, y[-count:] - slope * x[-count:] - offset
 
+    def spread(count: int) -> float:
+        residuals = line(count)[1]
+        return math.sqrt(residuals @ residuals / (count - 2) / (count * x[-count:].var()))
+
     bends = {n: abs(line(n)[1]).max() for n in range(MIN_POINTS, len(usable) + 1)}
     count = max(n for n, bend in bends.items() if bend <= max(STRAIGHT, 2 * bends[MIN_POINTS]))
-    slope, residuals = line(count)
-    spread = math.sqrt(residuals @ residuals / (count - 2) / (count * x[-count:].var()))
-    return Fit(slope, spread, usable[-count:], stall)
+    # On a stretch that still bends, leaving out the coarsest point makes the slope surer.
+    while count > MIN_POINTS and spread(count - 1) < 0.8 * spread(count) > SURE:
+        count -= 1
+    return Fit(line(count)[0], spread(count), usable[-count:], stall)
 
 
 def _verdict(method: Method, fit: Fit, runs: pd.DataFrame, floor: float) -> str:

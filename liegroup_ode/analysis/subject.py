@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cached_property
-from threading import Event
+from threading import Event, Lock
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,8 @@ from ..stepping.progress import Progress
 Methods = Iterable[str | Method] | str | Method | None
 
 LARGE = 1000  # numbers in a state, beyond which the default sweeps are shortened
-# Set once a sweep is over, as after Ctrl-C, so that its threads start no further run.
-_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+# Called before each run of a sweep: it shows the progress, and ends a thread after Ctrl-C.
+_before_run: ContextVar[Callable[[], None]] = ContextVar("before_run", default=lambda: None)
 
 
 class Subject:
@@ -64,8 +64,7 @@ class Subject:
         self, method: str | Method, y0: Tree = None, t_span: Any = None, **options: Any
     ) -> Solution:
         """A quiet run, from which a failure returns."""
-        if (abandoned := _abandoned.get()) and abandoned.is_set():
-            raise KeyboardInterrupt
+        _before_run.get()()
         problem = self.problem.replace(
             y0=self.start.value if y0 is None else y0, t_span=t_span or self.problem.t_span
         )
@@ -137,14 +136,20 @@ def sweep(function: Callable[[Any], Any], items: Sequence[Any], executor: Any, l
     if executor is not None:
         return run_all(function, items, executor)
     finished: list[None] = []
-    abandoned = Event()
+    abandoned, drawing = Event(), Lock()
     with Progress(None, label) as progress:
 
+        def before_run() -> None:
+            if abandoned.is_set():
+                raise KeyboardInterrupt
+            with drawing:
+                progress.show(len(finished) / len(items))
+
         def counted(item: Any) -> Any:
-            _abandoned.set(abandoned)
+            _before_run.set(before_run)
             result = function(item)
             finished.append(None)
-            progress.show(len(finished) / len(items))
+            before_run()
             return result
 
         try:

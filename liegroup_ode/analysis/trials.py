@@ -106,10 +106,10 @@ def descend(reference: Reference, settings: Iterable[Setting], to_floor: bool) -
     return trials
 
 
-def step_ladder(reference: Reference, method: Method, ratio: float) -> list[Trial]:
+def step_ladder(reference: Reference, method: Method, ratio: float, depth: int = 64) -> list[Trial]:
     """Steps around the problem's own, from too coarse down to rounding or to a limit of work."""
     subject = reference.subject
-    finest = subject.dt / (64 if subject.size < LARGE else 2)
+    finest = subject.dt / (depth if subject.size < LARGE else 2)
     top = min(8 * subject.dt, subject.length / 4)
     count = max(math.floor(math.log(top / finest, ratio) + 1e-9), 3) + 1
 

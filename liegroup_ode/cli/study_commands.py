@@ -26,7 +26,7 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
     "dt": (float, "H", "the fixed step, or the one that sweeps centre on (default: the problem's)"),
     "dts": (_numbers, "H,H,...", "exactly these steps (default: a sweep)"),
     "rtol": (float, "TOL", "the tolerance of adaptive methods (default: 1e-6)"),
-    "rtols": (_numbers, "TOL,TOL,...", "those of adaptive methods (default: 1e-3 to 1e-13)"),
+    "rtols": (_numbers, "TOL,TOL,...", "those of adaptive methods (default: 1e-3 to 1e-12)"),
     "accuracy": (float, "E", "recommend a run whose error is under this (default: 1e-6)"),
     "defect": (float, "D", "and whose defect is under this (default: 1e-10)"),
     "allowed": (float, "E", "a run with a larger error or defect is wrong (default: 0.05)"),
