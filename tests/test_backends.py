@@ -149,6 +149,23 @@ def test_ensembles_on_threads(backend):
     np.testing.assert_allclose(runs.final, np.exp(-np.sqrt(ks) / 2), rtol=1e-8)
 
 
+def test_a_batch_after_an_object():
+    class Gain:
+        k, unused = 2.0, np.ones(3)
+
+        def apply(self, y):
+            return self.k * y
+
+    runs = lo.solve_ensemble(
+        lambda t, y, gain, k: -k * gain(y),
+        (0, 1),
+        1.0,
+        args=(Gain().apply, lo.Batch([1, 2])),
+        dt=1e-3,
+    )
+    np.testing.assert_allclose(runs.final, np.exp([-2, -4]))
+
+
 def test_a_declared_flow_in_python_warns_once():
     @lo.flow
     def guarded(t, y):

@@ -379,6 +379,14 @@ def test_numba_raises_where_python_does():
             compiled(float(t), Y)
 
 
+def test_an_inner_function_keeps_its_meaning_under_numba():
+    def apply(g, n):
+        return g(n)
+
+    check(lambda t, y: apply(lambda n: 10**-n, int(t > 1)), "numba")
+    check(lambda t, y, n: 10**-n * (1 if t > 1 else 2), "python", 2)
+
+
 def test_numba_does_not_add_booleans_as_integers():
     check(lambda t, y: (y[0] > 0) + (y[1] > 0) if t > 1 else False, "python")
 

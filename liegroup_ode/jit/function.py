@@ -191,6 +191,8 @@ def _verify(site: Site, callee: Callee, expected: list[tuple[Tree, Tree, Tree]])
     found = [evaluate(callee, t, y, _shared(site), captured) for t, y, _ in expected]
     if not _agree(found, expected, AGREEMENT):
         raise Declined("its compiled form gave other values than Python")
+    if live.calls == len(expected) and np.isfinite(_flat(tuple(found))).all():
+        raise Declined("numba hands every call back to Python, as it does for 10 ** -n")
 
 
 def _flat(tree: Tree) -> np.ndarray:
@@ -213,7 +215,7 @@ def _unrolled(site: Site, request: Request) -> tuple[Callee, tuple[Position, ...
     while True:
         program = unroll(request, dict(baked))
         try:
-            with np.errstate(all="ignore"), warnings.catch_warnings():
+            with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 program.trace()
         except Exception as error:

@@ -22,8 +22,8 @@ MODULES = (np, np.linalg, math, cmath)
 _BUILTINS = """abs all any bool complex divmod enumerate float int len list map max min pow range
     reversed round slice sum tuple zip ArithmeticError AssertionError Exception IndexError
     RuntimeError TypeError ValueError ZeroDivisionError"""
-_NUMPY = """arange argmax argmin argsort array asarray ascontiguousarray complex128 diag_indices empty
-    eye float64 full identity int64 linspace meshgrid nonzero ones round sort tril_indices
+_NUMPY = """arange argmax argmin argsort array asarray ascontiguousarray complex128 diag_indices
+    empty eye float64 full identity int64 linspace meshgrid nonzero ones round sort tril_indices
     triu_indices zeros"""
 _LINALG = "cholesky eigh eigvalsh lstsq pinv qr slogdet svd"
 _CONSTANTS = "e inf nan newaxis pi tau"

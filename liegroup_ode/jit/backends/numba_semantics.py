@@ -16,8 +16,8 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.errors import TypingError
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typed_passes import PreLowerStripPhis
-from numba.core.untyped_passes import InlineClosureLikes
-from numba.extending import intrinsic, register_jitable
+from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunction
+from numba.extending import intrinsic, is_jitted, register_jitable
 
 from .numba_arrays import Array, conjugate, dot, matmul, matrix_transpose, raise_if
 from .numba_frame import Stored
@@ -240,6 +240,17 @@ class _UnboundVariables(_Rewriter):
             self.body.append(ir.Assign(ir.Const(True, self.loc), flag, self.loc))
 
 
+class _InnerFunctions(_Rewriter):
+    """Numba would compile a lambda that is passed on with its own pipeline."""
+
+    def rewrite(self, statement: Any) -> None:
+        value: Any = getattr(statement, "value", None)
+        is_function = isinstance(value, ir.Global) and is_jitted(value.value)
+        if is_function and not value.value.targetoptions.get("boundscheck"):
+            statement.value = ir.Global(value.name, jit(value.value.py_func), self.loc)
+        self.body.append(statement)
+
+
 class _TypedOperations(_Rewriter):
     def typed_call(self, function: Any, *arguments: Any) -> Any:
         typing, kinds = self.state.typingctx, self.state.typemap
@@ -305,6 +316,7 @@ def _compiler_pass(*rewriters: type[_Rewriter]) -> Any:
 
 _PASSES = {
     InlineClosureLikes: _compiler_pass(_Operations, _UnboundVariables),
+    MakeFunctionToJitFunction: _compiler_pass(_InnerFunctions),
     PreLowerStripPhis: _compiler_pass(_TypedOperations),
 }
 

@@ -114,7 +114,7 @@ class Live:
 
     def __init__(self, function: Any, args: tuple[Any, ...], varying: dict[int, int]) -> None:
         self.function, self.args, self.varying = function, args, varying
-        self.handle = next(self._handles)
+        self.handle, self.calls = next(self._handles), 0
         self.by_handle[self.handle] = self
 
 
@@ -138,6 +138,7 @@ def in_python(request: Request, quiet: bool = False) -> Opaque:
 
     def run(t: np.ndarray, y: np.ndarray, shared: np.ndarray, captured: np.ndarray) -> Tree:
         live = Live.by_handle[int(captured[0])]
+        live.calls += 1
         args = list(live.args)
         if live.varying:
             views = shared_layout.views(shared)

@@ -187,13 +187,13 @@ class Snapshot:
         elif _is_plain(kind) and kind is not object:
             if callable(value):
                 self.callables.append(value)
-            # Which attributes of an argument are used is not known here.
-            return self._object(value, whole=type(self.value) is tuple)
+            return self._object(value)
         if callable(value) and kind.__hash__ is not None and value in allowed.CALLABLES:
             return "fixed", value, ()
         return _opaque(f"it uses {getattr(value, '__name__', None) or 'a ' + kind.__name__}")
 
-    def _object(self, value: Any, whole: bool = False) -> Signature:
+    def _object(self, value: Any) -> Signature:
+        whole = type(self.value) is tuple  # the function that will use these arguments is not here
         members = _members(value)
         names = [name for name in members if whole or name in self._named]
         self._skipped.update(members.keys() - names)

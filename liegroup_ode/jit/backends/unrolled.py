@@ -162,6 +162,7 @@ def unroll(request: Request, static: Mapping[Position, Any]) -> Program:
         values = (static.get((place, i), leaf) for i, leaf in enumerate(leaves))
         return _SymbolicRebuilder(values).build(signature)
 
+    @np.errstate(all="ignore")
     def traced(t: Tree, y: Tree, shared: Tree, captured: Tree) -> Tree:
         tape, calls = active_tape(), 0
         function = rebuilt(CAPTURED, request.function, captured[1])

@@ -61,7 +61,7 @@ for _function in MOVE_ONE + MOVE_MANY:
     _register_mover(_function, _function in MOVE_MANY)
 TAKE_SEQUENCES.update(MOVE_MANY, [np.fill_diagonal])
 
-_SHORT: dict[Any, Callable[..., Any]] = {
+_SHORT: dict[Any, Any] = {
     np.real: lambda x: x.real,
     np.imag: lambda x: x.imag,
     np.shape: lambda x: x.shape,
