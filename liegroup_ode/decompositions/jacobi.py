@@ -19,7 +19,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ..flows.checks import CRITERIA
-from ..stepping.compiled import _cached
+from ..stepping.compiled import compile_cached
 from .stopping import EPSILON
 
 LIKELIHOOD, LINEAR = CRITERIA.index("likelihood"), CRITERIA.index("linear")
@@ -161,7 +161,7 @@ def _sweeps(
                     c = across / (2 * sin)
                     s = (y + minus_i * z) * (sin / across) if across else 1.0
                 largest = max(largest, abs(s))
-                if abs(s) > tol / 4:
+                if s != 0:
                     _rotate(M, U, p, q, c, s)
         if largest <= tol:
             return sweep + 1, True
@@ -174,7 +174,7 @@ def _kernel(is_complex: bool) -> Callable[..., tuple[int, bool]]:
     entry = numba.complex128 if is_complex else real
     stack, matrix = entry[:, :, ::1], entry[:, ::1]
     signature = (stack, matrix, real[:, ::1], integer, real, integer, real[:, :, ::1], entry)
-    return _cached(numba.njit, signature, _sweeps, nogil=True, error_model="numpy")
+    return compile_cached(numba.njit, signature, _sweeps, nogil=True, error_model="numpy")
 
 
 def jacobi(

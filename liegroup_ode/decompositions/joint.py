@@ -171,13 +171,13 @@ def joint_diagonalize(
     # Descent stops at any critical point, but after a generic kick it ends at a minimum.
     beyond_doubt = CLEAR_FIT if start is None and method == "jacobi" else EPSILON * M.shape[-1]
     if converged and (residual > beyond_doubt or criterion == "linear"):
-        other, more, settled = iterate(
+        other, more, converged = iterate(
             parts, _kicked(U), criterion, parameter, min(tol, KICK_TOL), max_iterations - taken
         )
         taken += more
         old, new = (CRITERIA[criterion].value(transformed(V, parts), parameter) for V in (U, other))
         if new < old - 1e-12 * abs(old) - EPSILON**1.5:
-            U, converged, M = other, settled, transformed(other, scaled)
+            U, M = other, transformed(other, scaled)
             residual = _residual(M)
     if not converged:
         warnings.warn(
