@@ -1,9 +1,7 @@
 """The problem under study: its states as real vectors, its step, and the methods that suit it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
 from functools import cached_property
-from threading import Event, Lock
 from typing import Any
 
 import numpy as np
@@ -21,8 +19,6 @@ from ..stepping.progress import Progress
 Methods = Iterable[str | Method] | str | Method | None
 
 LARGE = 1000  # numbers in a state, beyond which the default sweeps are shortened
-# Called before each run of a sweep: it shows the progress, and ends a thread after Ctrl-C.
-_before_run: ContextVar[Callable[[], None]] = ContextVar("before_run", default=lambda: None)
 
 
 class Subject:
@@ -64,7 +60,6 @@ class Subject:
         self, method: str | Method, y0: Tree = None, t_span: Any = None, **options: Any
     ) -> Solution:
         """A quiet run, from which a failure returns."""
-        _before_run.get()()
         problem = self.problem.replace(
             y0=self.start.value if y0 is None else y0, t_span=t_span or self.problem.t_span
         )
@@ -132,30 +127,11 @@ class Subject:
 
 
 def sweep(function: Callable[[Any], Any], items: Sequence[Any], executor: Any, label: str) -> list:
-    """Untimed work, in parallel. Work on this process's own threads shows its progress."""
-    if executor is not None:
-        return run_all(function, items, executor)
-    finished: list[None] = []
-    abandoned, drawing = Event(), Lock()
+    """Untimed work, in parallel."""
     with Progress(None, label) as progress:
-
-        def before_run() -> None:
-            if abandoned.is_set():
-                raise KeyboardInterrupt
-            with drawing:
-                progress.show(len(finished) / len(items))
-
-        def counted(item: Any) -> Any:
-            _before_run.set(before_run)
-            result = function(item)
-            finished.append(None)
-            before_run()
-            return result
-
-        try:
-            return run_all(counted, items)
-        finally:
-            abandoned.set()
+        return run_all(
+            function, items, executor, report=lambda done: progress.show(done / len(items))
+        )
 
 
 def positive_values(name: str, values: Any) -> list[float]:
