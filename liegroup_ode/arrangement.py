@@ -20,6 +20,7 @@ from .options import (
     tolerance,
 )
 from .solution import Contents
+from .stepping.driver import stop_if_abandoned
 from .stepping.plan import Features, plan_for
 from .stepping.runner import Runner, row_width, summary_width
 
@@ -42,6 +43,7 @@ class Arrangement:
         varying: Sequence[int] = (),
     ) -> None:
         self._began, self._compilations = time.perf_counter(), Compilations.count
+        stop_if_abandoned()
         method = None if options.method is None else get_method(options.method)
         self.binding = binding = Binding(flow, span, start, args, options.backend, varying)
         self.method = method = method or default_method(binding.space, options.dt is None)

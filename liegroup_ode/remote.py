@@ -8,7 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import lru_cache
 from itertools import islice
+from threading import Event
 from typing import Any
+
+from .stepping.driver import abandoned
 
 MAX_IN_FLIGHT = 512
 POLL_SECONDS = (0.001, 0.05)  # at first, and at most
@@ -62,7 +65,10 @@ def as_finished(
             finished = [i for i, future in running.items() if future.done()]
             for i in finished:
                 result = running.pop(i).result()
-                yield i, result if isinstance(executor, ThreadPoolExecutor) else pickle.loads(result)
+                yield (
+                    i,
+                    result if isinstance(executor, ThreadPoolExecutor) else pickle.loads(result),
+                )
             while_waiting()
             pause = POLL_SECONDS[0] if finished else min(2 * pause, POLL_SECONDS[1])
             time.sleep(0 if finished else pause)
@@ -75,12 +81,19 @@ def run_all(
     function: Callable[[Any], Any],
     items: Iterable[Any],
     executor: Any = None,
-    workers: int | None = None,
+    report: Callable[[int], None] = lambda _: None,
 ) -> list[Any]:
-    """[function(item) for item in items], on the executor or else on `workers` threads."""
+    """[function(item) for item in items], on the executor or else on a thread for each core.
+
+    `report` is told now and then how many are done.
+    """
+    results: dict[int, Any] = {}
     with ExitStack() as stack:
         if executor is None:
-            executor = ThreadPoolExecutor(workers or available_cores())
+            given_up = Event()  # Ctrl-C reaches the main thread only; this passes it on
+            executor = ThreadPoolExecutor(available_cores(), "", abandoned.set, (given_up,))
             stack.callback(executor.shutdown, wait=False, cancel_futures=True)
-        results = dict(as_finished(function, items, executor))
+            stack.callback(given_up.set)
+        for i, result in as_finished(function, items, executor, lambda: report(len(results))):
+            results[i] = result
     return [results[i] for i in range(len(results))]

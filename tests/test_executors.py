@@ -1,7 +1,9 @@
 import multiprocessing
+import queue
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -95,3 +97,35 @@ def test_a_cluster_gives_the_local_bits_though_a_worker_is_killed(tmp_path):
     command = [sys.executable, "cluster.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_giving_up_on_threads_ends_their_runs():
+    started, ended = threading.Event(), queue.Queue()
+
+    def endless(_):
+        started.set()
+        try:
+            lo.solve(lambda t, y: 1.0, (0, 1e12), 0.0, method="euler", dt=1.0)
+        except KeyboardInterrupt as interrupt:
+            ended.put(interrupt)
+
+    def give_up(_):
+        if started.is_set():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_all(endless, [0], report=give_up)
+    assert isinstance(ended.get(timeout=60), KeyboardInterrupt)
+
+
+def test_a_study_on_a_cluster_equals_the_local_one():
+    from distributed import Client
+
+    problem, methods = lo.problems.kepler(orbits=1), ["heun", "rk4"]
+    with Client(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as client:
+        remote = lo.analysis.convergence(problem, methods, executor=client)
+    np.testing.assert_array_equal(
+        remote.frame["error"], lo.analysis.convergence(problem, methods).frame["error"]
+    )

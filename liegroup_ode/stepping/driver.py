@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from contextvars import ContextVar
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +14,15 @@ from .runner import Runner
 
 ROUND_SECONDS = 0.25
 
+# In a thread that works for another: set once that one no longer wants the result.
+abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
 Inputs = Callable[[range], tuple[np.ndarray, ...]]
+
+
+def stop_if_abandoned() -> None:
+    if (given_up := abandoned.get()) and given_up.is_set():
+        raise KeyboardInterrupt
 
 
 class Watcher(Protocol):
@@ -80,3 +89,4 @@ class Driver:
                 self.finished = not any([more, *(future.result() for future in futures)])
                 for watcher in watchers:
                     watcher(self)
+                stop_if_abandoned()

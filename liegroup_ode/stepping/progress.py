@@ -1,6 +1,7 @@
 """A progress bar for long work."""
 
 import sys
+import threading
 import time
 from typing import Any
 
@@ -17,7 +18,8 @@ class Progress:
     def __init__(self, wanted: bool | None, label: str) -> None:
         self.label, self.began = label, time.perf_counter()
         self.delay = 0.0 if wanted else DELAY_SECONDS
-        self.shown = _has_viewer() if wanted is None else wanted
+        in_main = threading.current_thread() is threading.main_thread()  # else bars would collide
+        self.shown = in_main and _has_viewer() if wanted is None else wanted
         self.bar: Any = None
 
     def show(self, share: float) -> None:
