@@ -82,6 +82,14 @@ def test_the_package_name_does_not_hide_numpy():
     assert Compiled(f, np.ones(3)).backend == "unrolled"
 
 
+def test_a_flow_of_the_catalogue_by_its_full_name():
+    y = np.eye(4, 2), np.eye(3, 2)
+    compiled = Compiled(
+        lambda t, y, Z: lo.flows.wh2(t, y, 2 * Z), y, random(4, 3), backend="unrolled"
+    )
+    compiled.check(0.0, (random(4, 2), random(3, 2)))
+
+
 def _cube(y):
     return y * y * y
 

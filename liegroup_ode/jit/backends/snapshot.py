@@ -165,8 +165,8 @@ class Snapshot:
             return "fixed", module, ()
         if _is_foreign(module) and module is not numba:
             return _opaque(f"it uses the module {module.__name__}")
-        names = tuple(x for x in after.get(name, ()) if x in vars(module))
-        return "module", names, self._all([vars(module)[x] for x in names], names, after)
+        names = tuple(x for x in after.get(name, ()) if hasattr(module, x))
+        return "module", names, self._all([getattr(module, x) for x in names], names, after)
 
     def _other(self, value: Any) -> Signature:
         kind: Any = type(value)
