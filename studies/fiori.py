@@ -123,7 +123,8 @@ def hm_trials(changes: int, name: str = "hm_body") -> dict[str, np.ndarray]:
 
 def draw_hm(title: str, record: dict[str, np.ndarray]) -> Figure:
     figure, axes = panels(2, 2, f"{title}, Euler with step {HM_STEP}, mean of {TRIALS} trials")
-    (errors, criterion), (delta, drift), step = *axes, record["step"]
+    (errors, criterion), (delta, drift) = axes
+    step = record["step"]
     for axis, key in ((errors, "errors"), (drift, "n")):
         axis.plot(step, record[key][..., 0].mean(axis=1), "-", label="A")
         axis.plot(step, record[key][..., 1].mean(axis=1), "--", label="B")

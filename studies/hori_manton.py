@@ -33,7 +33,7 @@ def figure_rows(number: int, out: Path) -> list[dict[str, Any]]:
         row = {"figure": number, "problem": name, "min H": point.sensitivity}
         row |= {"max H": point.curvatures[-1]}
         row |= {"step limit": diagnostics.joint_step_limit(*setting, **options)}
-        times = np.linspace(*problem.t_span, 101)
+        times = np.linspace(0, problem.t_span[1], 101)
         for method, label, style in (("rkmk4", "", "-"), ("euler", ", Euler", ":")):
             sol = problem.solve(method=method, dt=problem.dt, t_eval=times)
             off, distance = sol.observed["off"], diagnostics.distance_from_identity(sol.y)

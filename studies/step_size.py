@@ -77,7 +77,6 @@ def step_rows(trials: Trials) -> list[dict[str, Any]]:
                     "value error": median(trials.value_errors(*runs.final)),
                     "final defect": median(diagnostics.orthonormality(runs.final[0])),
                     "overflows": int((~runs.success).sum()),
-                    "ns a step": 1e9 * runs.stats.run_seconds / runs.stats.steps.sum(),
                 })  # fmt: skip
     return rows
 

@@ -157,7 +157,8 @@ def joint_diagonalize(
     if method == "two_phase" and criterion != "off":
         raise ValueError(f"the two-phase scheme starts with the off criterion, not {criterion!r}")
     if start is not None:
-        start = _checked_start(getattr(start, "U", start), given.shape[-1])
+        frame = start.U if isinstance(start, JointDiagonalization) else start
+        start = _checked_start(frame, given.shape[-1])
         given = given.astype(np.result_type(given, start), copy=False)
     scale = unit_scale(given)
     scaled = given / scale

@@ -14,7 +14,7 @@ from ..problem import Problem
 __all__ = ["jd_likelihood", "jd_linear", "jd_off"]
 
 # The diagonals of the targets (sec. 4). In B the last two eigenvalues are close in both.
-PAPER_PROBLEMS = {
+PAPER_PROBLEMS: dict[str, list[list[float]]] = {
     "A": [[1, 2, 3, 4, 5], [5, 4, 3, 2, 1]],
     "B": [[1, 2, 3, 4, 4.1], [5, 4, 3, 2, 1.9]],
 }
