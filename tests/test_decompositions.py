@@ -1,3 +1,5 @@
+import doctest
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from paper_cases import close, gaussian, haar
 
 import liegroup_ode as lo
 from liegroup_ode import diagnostics as dg
-from liegroup_ode.decompositions import ConvergenceWarning
+from liegroup_ode.decompositions import ConvergenceWarning, joint, singular
 
 RNG = np.random.default_rng(0)
 Z = gaussian(RNG, (8, 6))
@@ -103,3 +105,9 @@ def test_not_converging_is_never_silent(tool, data):
 def test_bad_input_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         lo.joint_diagonalize(np.diag([1, -1]), **options)
+
+
+@pytest.mark.parametrize("module", [joint, singular])
+def test_the_docstring_examples_hold(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed

@@ -84,3 +84,13 @@ def test_the_start_and_the_two_phase_rule():
 
 def test_sources_are_separated(tmp_path):
     assert study("source_separation").main(tmp_path)["worst correlation"].min() > 0.99
+
+
+def test_where_euler_is_good_enough(tmp_path):
+    steps, horizons = study("step_size").main(tmp_path)
+    errors = steps["value error"]
+    assert errors["wh2", "euler", 0.9] < 1e-14 and errors["wh2", "euler", 1.1] > 1
+    assert (
+        errors["hm_body", "lie_euler:cayley", 0.9] < 1e-14 < 1e-3 < errors["hm_body", "euler", 0.01]
+    )
+    assert horizons["hm_body"]["rkmk4:cayley"].max() < 1e-13

@@ -145,7 +145,8 @@ def joint_diagonalize(
 
     Examples
     --------
-    >>> joint_diagonalize([[[2, 1], [1, 2]], [[0, 1], [1, 0]]]).diagonals.round(12)
+    >>> found = joint_diagonalize([[[2, 1], [1, 2]], [[0, 1], [1, 0]]])
+    >>> np.sort(found.diagonals).round(12)
     array([[ 1.,  3.],
            [-1.,  1.]])
     """
