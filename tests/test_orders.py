@@ -75,15 +75,27 @@ def test_high_orders_on_a_group(method):
     assert_orders(problem, method, exact)
 
 
-@pytest.mark.parametrize("method", ["rkmk4:exp", "rkmk45:cayley", "magnus6", "cf4"])
+NOT_YET_ASYMPTOTIC = pytest.mark.xfail(
+    reason="at the rounding floor the slope is still 9.0 (exp) or 7.4 (Cayley) on this flow",
+    strict=True,
+)
+
+
+@pytest.mark.parametrize(
+    "method",
+    ["rkmk4:exp", "rkmk45:cayley", "magnus6", "cf4"]
+    + [pytest.param(f"rkmk853:{chart}", marks=NOT_YET_ASYMPTOTIC) for chart in ("exp", "cayley")],
+)
 def test_orders_against_a_closed_form(method):
     def precession(t, y):
         return lo.hat(np.array([2 * np.cos(t), 2 * np.sin(t), 1.0]))
 
-    def exact(times):
-        return np.array(
-            [(expm(lo.hat([0, 0, t])) @ expm(lo.hat([2 * t, 0, 0]))).ravel() for t in times]
-        )
+    def turn(axis, angles):
+        w, angles = lo.hat(axis), np.reshape(angles, (-1, 1, 1))
+        return np.eye(3) + np.sin(angles) * w + (1 - np.cos(angles)) * (w @ w)
+
+    def exact(times):  # scipy.linalg.expm is good to 1e-13 only, which is above the floor
+        return (turn([0, 0, 1], times) @ turn([1, 0, 0], 2 * np.array(times))).reshape(-1, 9)
 
     assert exact([1.0])[0, :3] == pytest.approx([0.540302306, 0.350175488, 0.765147401])
     geometry = {"manifold": lo.SpecialOrthogonal(), "generator": "spatial", "linear": True}

@@ -178,5 +178,5 @@ class _Method:
 def _trial_values(slot: Slot) -> Iterator[Array]:
     dtype = DTYPES[slot.kind]
     yield gaussian(slot.shape, 0, dtype)[()]
-    unit = np.eye(*(1, 1, *slot.shape)[-2:], dtype=dtype)  # a point of many manifolds
+    unit: Array = np.eye(*(1, 1, *slot.shape)[-2:], dtype=dtype)  # a point of many manifolds
     yield np.resize(unit, slot.shape)[()]
