@@ -124,8 +124,6 @@ class Checkpoint:
             while received:
                 _pass_on(received.pop(), previous)
 
-        if not self.path.exists():
-            self._write(runners, results)  # a path that cannot be written fails now, not later
         # A signal only leaves a note: the file is written when no lane is in mid-step.
         numbers = (
             (signal.SIGINT, signal.SIGTERM)
@@ -138,6 +136,8 @@ class Checkpoint:
         for number in previous:
             signal.signal(number, lambda number, _frame: received.append(number))
         try:
+            if not self.path.exists():
+                self._write(runners, results)  # a path that cannot be written fails now, not later
             yield watcher
             due = 0.0
             watcher()

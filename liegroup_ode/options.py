@@ -95,7 +95,8 @@ def read_span(t_span: Any) -> tuple[float, float]:
 
 
 def positive(name: str, value: Any, zero: bool = False, infinite: bool = False) -> float:
-    value = value[()] if isinstance(value, np.ndarray) else value
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return positive(name, value.item(), zero, infinite)
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"{name} must be a number, not {value!r:.60}")
     if not (value >= 0 if zero else value > 0) or (value == math.inf and not infinite):

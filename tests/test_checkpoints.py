@@ -12,7 +12,8 @@ import pytest
 from test_storage import STORED, assert_same, upright
 
 import liegroup_ode as lo
-from liegroup_ode.stepping import driver, runner
+from liegroup_ode.stepping import driver
+from liegroup_ode.stepping.plan import Plan
 from liegroup_ode.stepping.progress import Progress
 
 BODY = lo.problems.rigid_body().replace(t_span=(0, 300))
@@ -28,34 +29,34 @@ class Crash(BaseException):
     pass
 
 
-def crash_after(monkeypatch, rounds):
-    """Tiny rounds, and a death that gives no chance to write."""
+def crash_after(monkeypatch, rounds, steps=1009):
+    """Rounds of a set number of steps, and a death that gives no chance to write."""
     count = iter(range(rounds))
 
     def watcher(self, _driver):
         if next(count, None) is None:
             raise Crash
 
-    monkeypatch.setattr(driver, "ROUND_SECONDS", 2e-4)
-    monkeypatch.setattr(runner, "SLICE_SECONDS", 5e-5)
+    monkeypatch.setattr(driver, "ROUND_SECONDS", 0)
+    fixed = property(lambda plan: steps, lambda plan, value: None)
+    monkeypatch.setattr(Plan, "steps_per_slice", fixed)
     monkeypatch.setattr(Progress, "__call__", watcher)
 
 
 @pytest.mark.parametrize(
     "solve",
     [
-        lambda **o: BODY.solve(method="rkmk4", dt=1e-3, save="log", **o),
-        lambda **o: BODY.solve(method="rk23", rtol=1e-9, tstops=[100.5], **o),
-        lambda **o: BODY.solve(method="rk23", events=upright, save="steps", dense_output=True, **o),
+        lambda **o: BODY.solve(method="rkmk4", dt=1e-2, save="log", **o),
+        lambda **o: BODY.solve(method="rk23", rtol=1e-6, tstops=[100.5], **o),
+        lambda **o: BODY.solve(method="rk45", events=upright, save="steps", dense_output=True, **o),
         lambda **o: ensemble(method="rk23", t_eval=np.arange(60), workers=2, **o),
-        lambda **o: ensemble(method="rk23", events=upright, workers=3, **o),
+        lambda **o: ensemble(method="rk45", events=upright, workers=3, **o),
     ],
 )
 def test_a_resumed_run_equals_the_unbroken_one(solve, tmp_path, monkeypatch):
-    crash_after(monkeypatch, 10**9)
     expected, crashes = solve(), 0
     while True:
-        crash_after(monkeypatch, 1 + crashes)
+        crash_after(monkeypatch, 1 + 3 * crashes, steps=211)
         try:
             found = solve(checkpoint=tmp_path / "run.npz", checkpoint_seconds=0)
             break

@@ -50,7 +50,7 @@ class Driver:
     def _work(self, runner: Runner, deadline: float) -> bool:
         """Work until the deadline; false once there is nothing left for this runner."""
         try:
-            while not self._stopping and time.perf_counter() < deadline:
+            while not self._stopping:
                 if not runner.busy:
                     with self._lock:
                         chunk = next(self._chunks, None)
@@ -61,6 +61,8 @@ class Driver:
                 if not runner.busy:
                     with self._lock:
                         self._done += int(runner.job["end_member"] - runner.job["first_member"])
+                if time.perf_counter() >= deadline:
+                    break
         except BaseException:
             self._stopping = True
             raise

@@ -41,6 +41,8 @@ class Dense(NamedTuple):
 
 
 class Plan:
+    steps_per_slice = 1  # learnt as it runs
+
     def __init__(self, model: Model, method: Method, features: Features) -> None:
         self.model, self.features, self.keeps_manifold = model, features, method.keeps_manifold
         helpers = [(form, space) for form, space, _ in model.helpers]
@@ -53,7 +55,6 @@ class Plan:
         self.complaints: list[str] = []
         self.running_checks = range(0)
         self.idle_runners: list[Any] = []
-        self.steps_per_slice = 1  # learnt as it runs
         self._lay_out()
 
     def _lay_out(self) -> None:
