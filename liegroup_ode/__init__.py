@@ -8,6 +8,7 @@ from .definition import Flow, flow
 from .ensemble import solve_ensemble
 from .ensemble_solution import EnsembleSolution
 from .inputs import Batch, Event, Signal
+from .loading import load
 from .manifolds import (
     CoadjointSE3,
     Euclidean,
@@ -39,9 +40,7 @@ from .methods import (
 )
 from .problem import Prepared, Problem, solve
 from .solution import IntegrationError, Solution, Stats
-from .storage import load
-
-__version__ = "0.1.0"
+from .version import __version__ as __version__
 
 # These import pandas, matplotlib or SciPy, so they load on first use: name -> module.
 _LAZY = {

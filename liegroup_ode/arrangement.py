@@ -19,10 +19,10 @@ from .options import (
     set_course,
     tolerance,
 )
-from .solution import Contents
 from .stepping.driver import stop_if_abandoned
 from .stepping.plan import Features, plan_for
 from .stepping.runner import Runner, row_width, summary_width
+from .storage import Contents
 
 KEPT_RUNNER_BYTES = 2**22
 

@@ -50,7 +50,7 @@ class Checkpoint:
         """Put what the file holds, if there is one, into runners that are ready to begin."""
         if not self.path.exists():
             return
-        results, extra = storage.read(self.path)
+        tables, extra = storage.read(self.path)
         if "resume/inputs" not in extra:
             raise ValueError(
                 f"{self.path} is a saved solution, not a checkpoint; it is left as it is"
@@ -65,18 +65,18 @@ class Checkpoint:
                 "it is left as it is, so delete it or choose another path"
             )
         first, parked = runners[0], extra["resume/parked"]
-        first.summaries[...] = results._summary
-        if results._saved is not None:
-            count = results._saved.shape[-2]
-            first.reserve_rows(count)[:, :count] = results._saved
-        if results._events is not None:
-            first.set_log("event", results._events)
+        first.summaries[...] = tables.summary
+        if tables.rows is not None:
+            count = tables.rows.shape[-2]
+            first.reserve_rows(count)[:, :count] = tables.rows
+        if tables.events is not None:
+            first.set_log("event", tables.events)
         if "resume/dense" in extra:
             first.set_log("dense", extra["resume/dense"])
         for runner in runners:
             runner.resume(parked, int(extra["resume/stride"]))
         self.parked = {int(row[MEMBER]): row for row in parked}
-        self.earlier_seconds = results.stats.run_seconds
+        self.earlier_seconds = tables.seconds[1]
 
     def _write(self, runners: Sequence[Runner], results: Callable[[], Results]) -> None:
         first = runners[0]
@@ -100,7 +100,7 @@ class Checkpoint:
         }
         if (steps := joined_log(runners, "dense")) is not None:
             extra["resume/dense"] = steps
-        storage.write(results(), self.path, extra)
+        storage.write(results()._tables(), self.path, extra)
 
     @contextmanager
     def watching(

@@ -99,10 +99,11 @@ def positive(name: str, value: Any, zero: bool = False, infinite: bool = False) 
         return positive(name, value.item(), zero, infinite)
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"{name} must be a number, not {value!r:.60}")
-    if not (value >= 0 if zero else value > 0) or (value == math.inf and not infinite):
+    number = float(value)
+    if not (number >= 0 if zero else number > 0) or (number == math.inf and not infinite):
         sign = "zero or positive" if zero else "positive"
         raise ValueError(f"{name} must be {sign}{'' if infinite else ' and finite'}, not {value}")
-    return float(value)
+    return number
 
 
 def fixed_step(

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from .stepping.records import (
     TOTAL_REJECTED,
     TOTAL_STEPS,
 )
+from .storage import Contents, Tables, write
 
 SUCCESSES = ("success", "event", "steady_state")
 MESSAGES = {
@@ -38,23 +39,6 @@ MESSAGES = {
     "running": "not finished: it has reached t = {t:.10g}",
     "pending": "not started",
 }
-
-
-class Contents(NamedTuple):
-    """What the rows of a run hold: see `stepping.output`."""
-
-    flow: str
-    method: str
-    backend: str
-    t_span: tuple[float, float]
-    states: Layout
-    measures: Layout
-    peaks: Layout
-    invariants: tuple[str, ...]
-    observables: tuple[str, ...]
-    event_count: int
-    save_states: bool
-    t_eval: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -122,9 +106,11 @@ class Results:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but the dense output to a .npz file, which `load` or NumPy opens."""
-        from .storage import write
+        write(self._tables(), path)
 
-        write(self, path)
+    def _tables(self) -> Tables:
+        arrays = self._summary, self._saved, self._events
+        return Tables(self._contents, *arrays, self._seconds, self._detail)
 
     @property
     def flow(self) -> str:

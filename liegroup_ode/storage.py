@@ -7,20 +7,47 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from .ensemble_solution import EnsembleSolution
-from .jit import Slot, layout_of
-from .solution import Contents, Results, Solution
+from .jit import Layout, Slot, layout_of
 from .stepping.monitors import Measures, Peaks
 from .stepping.records import LAST_ROW
+from .version import __version__
 
 FORMAT, VERSION = "liegroup_ode", 1
 COUNTS = ("status", "rows", "steps", "rejected", "evaluations")
 
 Arrays = dict[str, np.ndarray]
+
+
+class Contents(NamedTuple):
+    """What the rows of a run hold: see `stepping.output`."""
+
+    flow: str
+    method: str
+    backend: str
+    t_span: tuple[float, float]
+    states: Layout
+    measures: Layout
+    peaks: Layout
+    invariants: tuple[str, ...]
+    observables: tuple[str, ...]
+    event_count: int
+    save_states: bool
+    t_eval: np.ndarray | None
+
+
+class Tables(NamedTuple):
+    """The results of a run, or with a leading axis those of an ensemble."""
+
+    contents: Contents
+    summary: np.ndarray
+    rows: np.ndarray | None
+    events: np.ndarray | None
+    seconds: tuple[float, float]  # of compiling, and of running
+    detail: str
 
 
 def _state_columns(contents: Contents, table: np.ndarray, prefix: str) -> Arrays:
@@ -41,13 +68,13 @@ def _row_columns(contents: Contents, rows: np.ndarray, prefix: str, states: bool
     return head | {prefix + name: view for name, view in zip(names, views, strict=True)}
 
 
-def _columns(results: Results) -> Arrays:
+def _columns(tables: Tables) -> Arrays:
     """Every number of the results, as named views. Writing and reading both go through them."""
-    contents, summary, events = results._contents, results._summary, results._events
+    contents, summary, events = tables.contents, tables.summary, tables.events
     columns = {name: summary[..., i] for i, name in enumerate(COUNTS)}
     columns |= _row_columns(contents, summary[..., LAST_ROW:], "final/", True)
-    if results._saved is not None:
-        columns |= _row_columns(contents, results._saved, "", contents.save_states)
+    if tables.rows is not None:
+        columns |= _row_columns(contents, tables.rows, "", contents.save_states)
     if events is not None:
         columns |= {"events/member": events[:, 0], "events/index": events[:, 1]}
         columns |= _state_columns(contents, events[:, 2:], "events/")
@@ -68,10 +95,8 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
-def write(results: Results, path: str | os.PathLike[str], extra: Arrays | None = None) -> None:
-    from . import __version__
-
-    contents = results._contents
+def write(tables: Tables, path: str | os.PathLike[str], extra: Arrays | None = None) -> None:
+    contents = tables.contents
     about = {
         "format": FORMAT, "version": VERSION, "written_by": __version__,
         "flow": contents.flow, "method": contents.method, "backend": contents.backend,
@@ -79,12 +104,12 @@ def write(results: Results, path: str | os.PathLike[str], extra: Arrays | None =
         "state_is_tuple": isinstance(contents.states.tree, tuple),
         "invariants": contents.invariants, "observables": contents.observables,
         "events": contents.event_count, "save_states": contents.save_states,
-        "compile_seconds": results._seconds[0], "run_seconds": results._seconds[1],
-        "detail": results._detail,
+        "compile_seconds": tables.seconds[0], "run_seconds": tables.seconds[1],
+        "detail": tables.detail,
     }  # fmt: skip
     arrays: dict[str, Any] = {
         "about": np.array(json.dumps(about)),
-        **_columns(results),
+        **_columns(tables),
         **(extra or {}),
     }
     if contents.t_eval is not None:
@@ -93,7 +118,7 @@ def write(results: Results, path: str | os.PathLike[str], extra: Arrays | None =
         np.savez(file, **arrays)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Any, Arrays]:
+def read(path: str | os.PathLike[str]) -> tuple[Tables, Arrays]:
     """The solution or ensemble in a file, and the arrays that are not part of it."""
     with open(path, "rb") as file:
         try:
@@ -103,7 +128,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, Arrays]:
             if about["format"] != FORMAT:
                 raise KeyError("format")
             if about["version"] <= VERSION:
-                return _results(about, arrays), arrays
+                return _tables(about, arrays), arrays
         except (KeyError, ValueError, TypeError, EOFError, OSError, NotImplementedError,
                 RuntimeError, zipfile.BadZipFile, zlib.error) as error:  # fmt: skip
             raise ValueError(f"{path} is damaged, or is not a file of liegroup_ode") from error
@@ -113,7 +138,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, Arrays]:
     )
 
 
-def _results(about: dict[str, Any], arrays: Arrays) -> Results:
+def _tables(about: dict[str, Any], arrays: Arrays) -> Tables:
     """It takes its arrays out of `arrays`."""
     lead = arrays["status"].shape
 
@@ -139,19 +164,7 @@ def _results(about: dict[str, Any], arrays: Arrays) -> Results:
     if "events/t" in arrays:
         events = np.empty((len(arrays["events/t"]), 3 + size))
     seconds = about["compile_seconds"], about["run_seconds"]
-    results = (EnsembleSolution if lead else Solution)(contents, summary, rows, *seconds, events)
-    results._detail = about["detail"]
-    for name, view in _columns(results).items():
+    tables = Tables(contents, summary, rows, events, seconds, about["detail"])
+    for name, view in _columns(tables).items():
         view[...] = arrays.pop(name)
-    return results
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open what ``sol.save(path)`` or ``checkpoint=path`` wrote.
-
-    Returns
-    -------
-    Solution or EnsembleSolution
-        Everything but the dense output, which needs the compiled flow.
-    """
-    return read(path)[0]
+    return tables

@@ -1,0 +1,23 @@
+"""Open a stored solution."""
+
+import os
+from typing import Any
+
+from .ensemble_solution import EnsembleSolution
+from .solution import Solution
+from .storage import read
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open what ``sol.save(path)`` or ``checkpoint=path`` wrote.
+
+    Returns
+    -------
+    Solution or EnsembleSolution
+        Everything but the dense output, which needs the compiled flow.
+    """
+    (contents, summary, rows, events, seconds, detail), _ = read(path)
+    kind = Solution if summary.ndim == 1 else EnsembleSolution
+    results = kind(contents, summary, rows, *seconds, events)
+    results._detail = detail
+    return results
