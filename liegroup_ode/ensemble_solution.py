@@ -77,7 +77,8 @@ class EnsembleSolution(Results):
 
     def __repr__(self) -> str:
         failed = len(self) - int(self.success.sum())
-        return f"<EnsembleSolution of {self.flow} by {self.method}: {len(self)} members, {failed} failed>"
+        counts = f"{len(self)} members, {failed} failed"
+        return f"<EnsembleSolution of {self.flow} by {self.method}: {counts}>"
 
 
 def member_rows(log: np.ndarray, member: int) -> np.ndarray:

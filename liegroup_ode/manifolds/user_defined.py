@@ -15,7 +15,7 @@ import numpy as np
 from ..jit import Layout, Program, Slot, call, layout_of, through_python
 from ..jit.backends.rebuild import read_only
 from ..jit.backends.snapshot import Snapshot, refusal
-from ..jit.backends.unrolled import INLINE_COST, MAX_OPERATIONS, _SymbolicRebuilder
+from ..jit.backends.unrolled import INLINE_COST, MAX_OPERATIONS, SymbolicRebuilder
 from ..jit.layout import DTYPES
 from ..jit.tracing.array import lift
 from ..jit.tracing.tape import Untraceable, active_tape, current_tape
@@ -88,7 +88,7 @@ def _rebuilt(function: FunctionType, owner: Manifold) -> Callable[..., Any]:
     def method(*arguments: Any, **options: Any) -> Any:
         if reason:
             raise Untraceable(reason)
-        return _SymbolicRebuilder(iter(leaves)).build(snapshot.signature)(*arguments, **options)
+        return SymbolicRebuilder(iter(leaves)).build(snapshot.signature)(*arguments, **options)
 
     return method
 

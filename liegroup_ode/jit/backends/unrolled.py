@@ -147,7 +147,7 @@ def _replacement(value: Any) -> Any:
     return function
 
 
-class _SymbolicRebuilder(Rebuilder):
+class SymbolicRebuilder(Rebuilder):
     def replacement(self, function: Any) -> Any:
         return _replacement(function)
 
@@ -160,7 +160,7 @@ def unroll(request: Request, static: Mapping[Position, Any]) -> Program:
         for leaf in leaves:
             leaf.cells.flags.writeable = False
         values = (static.get((place, i), leaf) for i, leaf in enumerate(leaves))
-        return _SymbolicRebuilder(values).build(signature)
+        return SymbolicRebuilder(values).build(signature)
 
     @np.errstate(all="ignore")
     def traced(t: Tree, y: Tree, shared: Tree, captured: Tree) -> Tree:
