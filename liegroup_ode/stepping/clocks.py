@@ -1,4 +1,7 @@
-"""Step control: where each step ends, and whether it stands. Traced, so it has no branches."""
+"""Step control: where each step ends, and whether it stands. Traced, so it has no branches.
+
+A clock always moves on. If its signal says that the step does not stand, the loop takes it back.
+"""
 
 import math
 from typing import Any
@@ -40,16 +43,6 @@ def smallest_step(t: Array) -> Array:
     return np.maximum(10 * EPSILON * abs(t), TINY)
 
 
-def counted(clock: Clock, moved: Clock, signal: Array) -> Clock:
-    """`moved` if the signal lets the step stand; otherwise the clock stays where it was."""
-    stands = signal == GO
-    return moved._replace(
-        t=np.where(stands, moved.t, clock.t),
-        steps=clock.steps + np.where(stands, 1, 0),
-        signal=signal,
-    )
-
-
 class FixedClock:
     """Steps between the points t0 + k dt, formed from k, and the stops."""
 
@@ -74,7 +67,7 @@ class FixedClock:
             elapsed=np.where(lands, stop, target),
         )
         signal = np.where(all_finite(attempt.end.y), GO, NOT_FINITE)
-        return counted(clock, moved, np.where(attempt.converged, signal, NOT_CONVERGED)), attempt
+        return moved._replace(signal=np.where(attempt.converged, signal, NOT_CONVERGED)), attempt
 
 
 def _scales(orders: Orders, sizes: State) -> State:
@@ -159,4 +152,4 @@ class AdaptiveClock:
             t=t, h=proposal, taken=h, retrying=~accepted,
             rejected=clock.rejected + np.where(accepted, 0, 1),
         )  # fmt: skip
-        return counted(clock, moved, signal), attempt
+        return moved._replace(signal=signal), attempt

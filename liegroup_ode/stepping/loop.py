@@ -197,6 +197,8 @@ def _settle(job: Job, lane: int) -> None:
     """Take back a step that did not stand, and decide whether the member is done."""
     signal, outcome = get(job, job.state, SIGNAL, lane), 0.0
     if RETRY <= signal <= NOT_CONVERGED:
+        put(job, job.state, T, lane, get(job, job.previous, T, lane))
+        put(job, job.state, STEPS, lane, get(job, job.previous, STEPS, lane))
         copy_lane(
             job, at(job, job.state, Y, lane), at(job, job.previous, Y, lane), job.carried_size - Y
         )

@@ -119,6 +119,7 @@ class Plan:
     def _step(self, orders: Orders, lane: Lane, params: Tree, anchors: Tree) -> Lane:
         f = TracedField(self.model, params)
         clock, attempt = self.clock.advance(f, self.stepper, orders, lane)
+        clock = clock._replace(steps=clock.steps + 1)
         end = tree_map(lambda new, old: new.astype(old.dtype), attempt.end, lane.point)
         peaks = lane.peaks
         if self.features.monitor:

@@ -11,7 +11,7 @@ from ..jit.backends.python import python_kernel
 from ..jit.codegen.native import Kernel
 from ..methods.base import Attempt, Point, Stepper
 from ..methods.scipy_methods import SampledStepper, SciPy
-from .clocks import BLIND_SPOT_FACTOR, MIN_FACTOR, all_finite, counted, smallest_step
+from .clocks import BLIND_SPOT_FACTOR, MIN_FACTOR, all_finite, smallest_step
 from .model import Model, TracedField, velocity_program
 from .records import EPSILON, GO, NOT_FINITE, RETRY, STEP_TOO_SMALL, Clock, Lane, Orders
 
@@ -93,7 +93,7 @@ class SciPyClock:
         moved, calls, (end, *samples) = call(self.kernel, *arguments)
         f.calls += calls
         attempt = Attempt(Point.exact(end), stages=tuple(samples))
-        return counted(lane.clock, moved, moved.signal), attempt
+        return moved, attempt
 
     def _tolerance(self, parts: Tree) -> np.ndarray:
         pairs = zip(parts, self.layouts[2].slots, strict=True)

@@ -19,6 +19,7 @@ class CellWriter(Writer):
         self.schedule, self.lanes = schedule, lanes
         self.cells_per_vector = VECTOR_WIDTH if lanes == 1 else 1
         self.registers: dict[Node, str] = {}
+        self.on_stack = {node: self.array(node.size * lanes) for node in schedule.small_states}
         self.retained: list[Any] = []  # whatever the code holds the address of
 
     def data(self, array: np.ndarray) -> str:
@@ -31,6 +32,8 @@ class CellWriter(Writer):
         if isinstance(node, nodes.Input):
             return self.address(f"%in{node.buffer}", index, self.lanes)
         owner, offset = self.schedule.root(node)
+        if owner in self.on_stack:
+            return self.address(self.on_stack[owner], index.plus(offset), self.lanes)
         if owner is self.schedule.result:
             return self.address("%out", index.plus(offset), self.lanes)
         return self.address("%work", index.plus(offset + self.schedule.offsets[owner]), self.lanes)

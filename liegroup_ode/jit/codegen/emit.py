@@ -178,7 +178,11 @@ class Emitter(CellWriter):
 
     def loop(self, node: nodes.Loop) -> None:
         def assign(view: View) -> None:
-            self.copy(nodes.Piece(view._replace(strides=(1,)), (node.size,), 0, (1,)), node)
+            if node not in self.on_stack:
+                self.copy(nodes.Piece(view._replace(strides=(1,)), (node.size,), 0, (1,)), node)
+                return
+            for cell in map(Index, range(node.size)):  # a vector would not split into registers
+                self.write(self.read(view, cell), node, cell)
 
         test, body, done = self.name("b"), self.name("b"), self.name("b")
         assign(node.reads[0])

@@ -8,6 +8,7 @@ from ..nodes import Node, View, contiguous_strides, in_memory
 
 Group = list[Node]  # elementwise nodes of one shape that share a loop, or any one node
 ALIGNMENT = 8  # doubles
+SMALL_STATE = 20
 
 
 def live_nodes(region: list[Node], live: set[Node] | None = None) -> list[Node]:
@@ -58,6 +59,7 @@ class Schedule:
         self.bodies: dict[Node, list[Group]] = {}
         self.stored: set[Node] = set()  # read outside its own loop
         self.homes: dict[Node, tuple[Node, int]] = {}  # computed in place inside an Assemble
+        self.small_states: list[Node] = []  # of while loops: on the stack, and so in registers
         self.offsets: dict[Node, int] = {}
         self.size = 0
         self._free: dict[int, list[int]] = defaultdict(list)
@@ -79,6 +81,9 @@ class Schedule:
                 self.stored.update(v.node for v in node.reads if v.node not in group)
                 if isinstance(node, nodes.Loop):
                     self.bodies[node] = self._order(node.body)
+                    if node.size <= SMALL_STATE:
+                        sources = (view.node for view in node.reads)
+                        self.small_states += [node, *(x for x in sources if x.size == node.size)]
         for node in reversed(region):
             for piece in node.pieces if isinstance(node, nodes.Assemble) else ():
                 source = piece.source.node
@@ -88,6 +93,7 @@ class Schedule:
                     and (piece.shape, piece.strides) == ((source.size,), (1,))
                     and source in local
                     and in_memory(source)
+                    and source not in self.small_states
                 ):
                     self.homes.setdefault(source, (node, piece.offset))
         return groups

@@ -58,6 +58,11 @@ class Writer:
         self.do(f"store {kind} {initial}, ptr {name}")
         return name
 
+    def array(self, size: int) -> str:
+        name = self.name()
+        self.variables.append(f"{name} = alloca [{size} x double], align 64")
+        return name
+
     def text(self, symbol: str) -> str:
         parameters = ", ".join(
             f"ptr %{name}" for name in ("in0", "in1", "in2", "in3", "out", "work")

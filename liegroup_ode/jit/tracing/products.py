@@ -8,7 +8,7 @@ from ..host import VECTOR_WIDTH
 from ..nodes import Product, View
 from .tape import Cells, Tape
 
-UNROLLED = 160  # multiplications
+UNROLLED = 48  # multiplications
 BLAS_FROM = 96**3
 SKINNY = 16  # BLAS spends as long repacking the large factor of such a product as multiplying
 

@@ -248,10 +248,11 @@ class Tape:
         if len(terms) > ALWAYS_UNROLLED:
             rest = self.reduce(op, terms[1:].T, keep=1)
             return self.apply(op, terms[0], rest).reshape(kept)
-        total = terms[0].copy()
-        for term in terms[1:]:
-            total = self.apply(op, total, term)
-        return total.reshape(kept)
+        pending = list(terms.copy())
+        while len(pending) > 1:  # a user's sum goes in order; ours in pairs, for a shorter wait
+            total = self.apply(op, pending.pop(0), pending.pop(0))
+            pending.insert(0 if self.exact else len(pending), total)
+        return pending[0].reshape(kept)
 
     def lookup(self, table: Cells, index: Cells) -> Cells:
         """table[index] for a one-dimensional table and one index that is in range."""
