@@ -68,7 +68,7 @@ class Arrangement:
         )  # fmt: skip
         self.options, self.plan = options, plan_for(model, method, features)
         self.row_width = row_width(self.plan, bool(options.save_states))
-        stops = [options.tstops, tstops, *[signal.t for signal in binding.stops_from]]
+        stops = (options.tstops, tstops, *[signal.t for signal in binding.stops_from])
         self.course = set_course(options, span, dt, rtol + atol, stops, self.row_width)
         doubles = self.course.saving.capacity * self.row_width + summary_width(self.plan)
         advice = "use save='final', save_states=False or a shorter t_eval"

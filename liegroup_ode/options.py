@@ -4,6 +4,7 @@ import difflib
 import math
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -176,7 +177,7 @@ def common_times(options: Options, span: tuple[float, float]) -> Options:
     return options._replace(t_eval=times, save="auto")
 
 
-def set_course(
+def _new_course(
     options: Options,
     span: tuple[float, float],
     dt: float | None,
@@ -205,6 +206,17 @@ def set_course(
         tolerances, stretches, saving, bool(options.save_states), bool(options.dense_output),
         np.array(rules, dtype=float) if rules else _NO_EVENTS, options.roots_at_start,
     )  # fmt: skip
+
+
+_repeated_course = lru_cache(maxsize=16)(_new_course)
+
+
+def set_course(*inputs: Any) -> Course:
+    """A repeated solve gets the same object, and its runner is then already steered."""
+    try:
+        return _repeated_course(*inputs)
+    except TypeError:  # arrays and lists are no keys
+        return _new_course(*inputs)
 
 
 def require_memory(doubles: int, advice: str) -> None:

@@ -3,6 +3,7 @@
 `value` is always what the flow returned: dY/dt, or a generator. Every method is for one copy.
 """
 
+from itertools import combinations_with_replacement
 from typing import Any, Protocol
 
 import numpy as np
@@ -245,12 +246,14 @@ class LowRankExponential:
 
     def move(self, y: Array, fields: tuple[tuple[Array, Any], ...]) -> Array:
         factors, points = zip(*fields, strict=True)
-        left = np.concatenate([*factors, *points], axis=1)
-        half = left.shape[1] // 2
-
-        def right_adjoint(x: Array) -> Array:  # R = [Y, -P] is L with its halves exchanged
-            product = adjoint(left) @ x
-            return np.concatenate([product[half:], -product[:half]])
-
-        weights = phi1(right_adjoint(left)) @ right_adjoint(self.manifold.columns(y))
-        return self.manifold.from_columns(left @ weights)
+        left, half, y = (*factors, *points), len(factors), self.manifold.columns(y)
+        # Block by block: L is never assembled, and half of its Gram matrix is the other's adjoint.
+        gram: dict[tuple[int, int], Array] = {}
+        for i, j in combinations_with_replacement(range(len(left)), 2):
+            gram[i, j] = adjoint(left[i]) @ left[j]
+            gram.setdefault((j, i), adjoint(gram[i, j]))
+        rows = [[gram[i, j] for j in range(len(left))] + [adjoint(x) @ y] for i, x in enumerate(left)]
+        # R = [Y, -P] is L with its halves exchanged.
+        both = np.concatenate([np.block(rows[half:]), -np.block(rows[:half])])
+        weights = np.split(phi1(both[:, : len(both)]) @ both[:, len(both) :], len(left))
+        return self.manifold.from_columns(sum(x @ w for x, w in zip(left, weights, strict=True)))

@@ -15,8 +15,8 @@ from .algebra import Array, adjoint, squared_norm
 # Where the series below are cut, their remainders are under 2e-17, relative.
 TAYLOR_RADIUS = 0.25
 RODRIGUES_RADIUS = 0.5
+SMALL_ANGLE = 1 / 16
 DIRECT_INVERSE = 4
-BLOCK_INVERSE = 64
 POLAR_ITERATIONS = 200
 REFINEMENTS = 3.0
 
@@ -82,22 +82,30 @@ def _squared_angle(u: Array) -> Array:
     return sum(u[i, j] * u[i, j] for i in range(len(u)) for j in range(i)) + np.float64(0)
 
 
+def _rodrigues_series(angle2: Array, terms: int) -> tuple[Array, Array]:
+    """sin(a) / a and (1 - cos(a)) / a^2."""
+    sine = versine = 0.0
+    for k in reversed(range(terms)):
+        sine = 1 / math.factorial(2 * k + 1) - angle2 * sine
+        versine = 1 / math.factorial(2 * k + 2) - angle2 * versine
+    return sine, versine
+
+
 def skew_expm1(u: Array) -> Array:
     """exp(u) - I for skew-Hermitian u; Rodrigues' formula where it applies."""
     if not _is_plane_rotation(u):
         return expm1(u)
     angle2 = _squared_angle(u)
-    scale = _halving(angle2, RODRIGUES_RADIUS)
-    angle2 = angle2 * (scale * scale)
-    sine = versine = 0.0  # sin(a) / a and (1 - cos(a)) / a^2, as series in a^2
-    for k in reversed(range(8)):
-        sine = 1 / math.factorial(2 * k + 1) - angle2 * sine
-        versine = 1 / math.factorial(2 * k + 2) - angle2 * versine
 
     def double(scale: Array, angle2: Array, sine: Array, versine: Array) -> tuple[Array, ...]:
         return 2 * scale < 1, 2 * scale, 4 * angle2, sine * (1 - angle2 * versine), sine * sine / 2
 
-    *_, sine, versine = while_loop(double, scale < 1, scale, angle2, sine, versine)
+    def of_any_angle(*_: Array) -> tuple[Array, ...]:
+        scale = _halving(angle2, RODRIGUES_RADIUS)
+        halved = angle2 * (scale * scale)
+        return False, *while_loop(double, scale < 1, scale, halved, *_rodrigues_series(halved, 8))[2:]
+
+    sine, versine = while_loop(of_any_angle, angle2 > SMALL_ANGLE**2, *_rodrigues_series(angle2, 5))
     return sine * u + versine * (u @ u)
 
 
@@ -129,8 +137,8 @@ def accretive_inverse(x: Array) -> Array:
     Its Schur complements are such matrices too, so no pivoting, and no branch, is needed.
     """
     n, half = len(x), len(x) // 2
-    if n > BLOCK_INVERSE or not is_traced(x):
-        return _lapack_inverse(x, like=x)
+    if not is_traced(x):
+        return np.linalg.inv(x)
     if n <= DIRECT_INVERSE:
         return eliminate(x, np.eye(n), pivot=False)[0]
     top = accretive_inverse(x[:half, :half])

@@ -58,6 +58,8 @@ def row_width(plan: Plan, save_states: bool) -> int:
 
 
 class Runner:
+    course: Any = None
+
     def __init__(self, plan: Plan) -> None:
         self.plan, self.lanes, self.owner = plan, plan.lanes, next(_owners)
         self.advance = compiled.advance()
@@ -145,6 +147,8 @@ class Runner:
         self._store("params", self._params, params, self.plan.params)
 
     def steer(self, course: Course) -> None:
+        if course is self.course:
+            return
         self.course, job, saving = course, self.job, course.saving
         scalars = (
             0,

@@ -13,6 +13,7 @@ from .writer import Index, vector
 
 NEUTRAL = {"add": 0.0, "mul": 1.0, "max": -math.inf, "min": math.inf}
 UNROLLED_VECTORS = 3
+CACHE_LINE, FAR_STRIDE = 8, 64  # doubles
 
 Strides = tuple[int, ...]
 
@@ -77,7 +78,16 @@ class Emitter(CellWriter):
                 moved = [x.plus(i, step) for x, step in zip(starts, steps[axis], strict=True)]
                 yield from [(count, moved)] if innermost else nest(axis + 1, moved)
 
-        for count, starts in nest(0, [Index()] * len(strides)):
+        def in_squares() -> Iterator[tuple[int, list[Index]]]:
+            """A transposed operand then uses up each cache line that it touches."""
+            for first, rows in self.tiles(lengths[0], CACHE_LINE):
+                for j, count in self.tiles(lengths[1], self.cells_per_vector):
+                    for i, _ in self.tiles(rows, 1):
+                        pairs = zip(*steps, strict=True)
+                        yield count, [Index().plus(first.plus(i), a).plus(j, b) for a, b in pairs]
+
+        transposes = len(lengths) == 2 and max(map(abs, steps[1])) >= FAR_STRIDE
+        for count, starts in in_squares() if transposes else nest(0, [Index()] * len(strides)):
             yield count, dict(zip(strides, zip(starts, steps[-1], strict=True), strict=True))
 
     def elementwise(self, group: list[nodes.Elementwise]) -> None:

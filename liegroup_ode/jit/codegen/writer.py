@@ -110,6 +110,11 @@ class Writer:
             return self.value(f"load {vector(width)}, ptr {address}, align 8")
         if stride == 0:
             return self.splat(self.load(address, 1), width)
+        if stride == 2:  # the parts of complex numbers: two loads that end with the last entry
+            low, high = (self.load(self.address(address, Index(i)), width) for i in (0, width - 1))
+            picks = ", ".join(f"i32 {2 * i + (2 * i >= width)}" for i in range(width))
+            kind, mask = vector(width), f"{vector(width, 'i32')} <{picks}>"
+            return self.value(f"shufflevector {kind} {low}, {kind} {high}, {mask}")
         return self.join(
             [self.load(self.address(address, Index(i * stride)), 1) for i in range(width)]
         )

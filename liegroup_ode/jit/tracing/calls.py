@@ -15,7 +15,7 @@ from .program import Callee, Program, flatten, unflatten
 from .tape import active_tape, current_tape
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-INLINE_COST = 250  # scalar operations; a larger function is compiled once and called
+INLINE_COST = 350  # scalar operations; a larger function is compiled once and called
 
 
 def call(callee: Callee, *arguments: Tree) -> Tree:

@@ -9,7 +9,7 @@ from ..nodes import Product, View
 from .tape import Cells, Tape
 
 UNROLLED = 48  # multiplications
-BLAS_FROM = 96**3
+BLAS_FROM = 160**3  # multiplications; below that the operands fit the cache as they lie
 SKINNY = 16  # BLAS spends as long repacking the large factor of such a product as multiplying
 
 
