@@ -46,7 +46,7 @@ class Options(NamedTuple):
     on_failure: str = "raise"
     checkpoint: Any = None
     checkpoint_seconds: Any = 60.0
-    roots_at_start: bool = False  # SciPy's rule for events, which `solve_ivp` follows
+    scipy_rules: bool = False  # for `solve_ivp`: see `Course`
 
 
 def read_options(given: dict[str, Any]) -> Options:
@@ -204,7 +204,7 @@ def _new_course(
         t0, t1, dt or first, positive("max_step", options.max_step, infinite=True),
         positive("max_steps", limit, infinite=True), positive("steady_state", steady, zero=True),
         tolerances, stretches, saving, bool(options.save_states), bool(options.dense_output),
-        np.array(rules, dtype=float) if rules else _NO_EVENTS, options.roots_at_start,
+        np.array(rules, dtype=float) if rules else _NO_EVENTS, options.scipy_rules,
     )  # fmt: skip
 
 

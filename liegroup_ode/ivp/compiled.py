@@ -59,7 +59,7 @@ def _arrange(call: Call, options: dict[str, Any]) -> Arrangement:
                 Event(g, getattr(g, "terminal", None) or 0, getattr(g, "direction", 0))
                 for g in events
             ],
-            "roots_at_start": True,
+            "scipy_rules": True,
             "monitor": False,
             "progress": False,
         }

@@ -252,7 +252,9 @@ class LowRankExponential:
         for i, j in combinations_with_replacement(range(len(left)), 2):
             gram[i, j] = adjoint(left[i]) @ left[j]
             gram.setdefault((j, i), adjoint(gram[i, j]))
-        rows = [[gram[i, j] for j in range(len(left))] + [adjoint(x) @ y] for i, x in enumerate(left)]
+        rows = [
+            [gram[i, j] for j in range(len(left))] + [adjoint(x) @ y] for i, x in enumerate(left)
+        ]
         # R = [Y, -P] is L with its halves exchanged.
         both = np.concatenate([np.block(rows[half:]), -np.block(rows[:half])])
         weights = np.split(phi1(both[:, : len(both)]) @ both[:, len(both) :], len(left))

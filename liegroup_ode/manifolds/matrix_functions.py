@@ -103,7 +103,9 @@ def skew_expm1(u: Array) -> Array:
     def of_any_angle(*_: Array) -> tuple[Array, ...]:
         scale = _halving(angle2, RODRIGUES_RADIUS)
         halved = angle2 * (scale * scale)
-        return False, *while_loop(double, scale < 1, scale, halved, *_rodrigues_series(halved, 8))[2:]
+        return False, *while_loop(double, scale < 1, scale, halved, *_rodrigues_series(halved, 8))[
+            2:
+        ]
 
     sine, versine = while_loop(of_any_angle, angle2 > SMALL_ANGLE**2, *_rodrigues_series(angle2, 5))
     return sine * u + versine * (u @ u)

@@ -139,6 +139,12 @@ class AdaptiveClock:
         finite = all_finite((attempt.end.y, attempt.memory))
         accepted = (error < 1) & finite
         factor = SAFETY * error ** (-self.exponent / 2)
+        # Where the ideal step is shrinking, expect it to go on (Gustafsson 1994). Otherwise every
+        # other step into a close encounter is rejected.
+        ideal = np.where(accepted, abs(h) * factor, clock.ideal)
+        trend = factor * (abs(h) / clock.ideal)
+        trend = np.where(trend > orders.least_trend, trend, orders.least_trend)
+        factor = factor * np.where(accepted & (ideal < clock.ideal), trend, 1.0)
         most = np.where(clock.retrying, 1.0, MAX_FACTOR)
         factor = np.where(
             finite & (factor > MIN_FACTOR), np.where(factor < most, factor, most), MIN_FACTOR
@@ -149,7 +155,7 @@ class AdaptiveClock:
         failure = np.where(finite, STEP_TOO_SMALL, NOT_FINITE)
         signal = np.where(accepted, GO, np.where(proposal < floor, failure, RETRY))
         moved = clock._replace(
-            t=t, h=proposal, taken=h, retrying=~accepted,
+            t=t, h=proposal, taken=h, retrying=~accepted, ideal=ideal,
             rejected=clock.rejected + np.where(accepted, 0, 1),
         )  # fmt: skip
         return moved._replace(signal=signal), attempt

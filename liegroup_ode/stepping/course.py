@@ -10,6 +10,7 @@ from .records import EPSILON
 AUTO_ROWS = 2000
 AUTO_BYTES = 2**28  # large states are thinned further
 ROWS_PER_DECADE = 50
+LEAST_TREND = 0.5
 FIRST_ROWS = 256  # of output whose length is not known beforehand
 
 
@@ -37,7 +38,11 @@ class Course(NamedTuple):
     save_states: bool
     dense: bool
     event_rules: np.ndarray  # (direction, the occurrence that ends the run) for each event
-    roots_at_start: bool = False
+    scipy_rules: bool  # steps that do not look ahead, and a root at t0 counts
+
+    @property
+    def least_trend(self) -> float:
+        return 1.0 if self.scipy_rules else LEAST_TREND
 
     @property
     def direction(self) -> float:

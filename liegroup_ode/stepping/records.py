@@ -20,6 +20,7 @@ class Clock(NamedTuple):
     rejected: Any
     evaluations: Any
     retrying: Any
+    ideal: Any  # the step that the last accepted one would best have been
 
 
 class Orders(NamedTuple):
@@ -33,6 +34,7 @@ class Orders(NamedTuple):
     direction: Any
     dt: Any  # the fixed step, or the first adaptive one (zero to have it chosen)
     max_step: Any
+    least_trend: Any  # the most that a step is cut in anticipation
     steady: Any
     owner: Any  # tells apart the runs that share a kernel
     rtol: Any
@@ -49,7 +51,7 @@ class Lane(NamedTuple):
     stages: Any = None
 
 
-T, SIGNAL, H, TAKEN, TICK, ELAPSED, STEPS, REJECTED, EVALUATIONS, RETRYING = range(10)
+T, SIGNAL, H, TAKEN, TICK, ELAPSED, STEPS, REJECTED, EVALUATIONS = range(9)
 Y = len(Clock._fields)
 ACTIVE, STOP, WAKE_TIME, WAKE_STEPS, T0, DIRECTION = range(6)
 

@@ -159,6 +159,7 @@ class Runner:
             course.direction,
             course.dt,
             course.max_step,
+            course.least_trend,
             course.steady,
             self.owner,
         )
@@ -176,7 +177,7 @@ class Runner:
         job["segment_count"], job["max_steps"] = len(course.segments), course.max_steps
         job["time_count"] = 0 if saving.times is None else len(saving.times)
         job["growth"], job["stride"] = saving.growth, saving.stride
-        job["save_states"], job["roots_at_start"] = course.save_states, course.roots_at_start
+        job["save_states"], job["roots_at_start"] = course.save_states, course.scipy_rules
         job["row_width"] = row_width(self.plan, course.save_states)
 
     def write_to(self, summaries: np.ndarray, rows: np.ndarray | None) -> None:
