@@ -17,6 +17,7 @@ from .arrangement import Arrangement
 from .fingerprint import fingerprint
 from .options import positive
 from .solution import Results
+from .stepping.logs import joined
 from .stepping.records import (
     EVALUATIONS,
     LAST_ROW,
@@ -31,7 +32,7 @@ from .stepping.records import (
     T,
     Y,
 )
-from .stepping.runner import Runner, joined_log
+from .stepping.runner import Runner
 
 
 class Checkpoint:
@@ -69,10 +70,10 @@ class Checkpoint:
         if tables.rows is not None:
             count = tables.rows.shape[-2]
             first.reserve_rows(count)[:, :count] = tables.rows
-        if tables.events is not None:
-            first.set_log("event", tables.events)
-        if "resume/dense" in extra:
-            first.set_log("dense", extra["resume/dense"])
+        saved_logs = tables.events, extra.get("resume/dense")
+        for log, rows in zip((first.event_log, first.dense_log), saved_logs, strict=True):
+            if log and rows is not None:
+                log.replace(rows)
         for runner in runners:
             runner.resume(parked, int(extra["resume/stride"]))
         self.parked = {int(row[MEMBER]): row for row in parked}
@@ -98,7 +99,7 @@ class Checkpoint:
             "resume/parked": np.reshape(list(self.parked.values()), (-1, width)),
             "resume/stride": first.job["stride"],
         }
-        if (steps := joined_log(runners, "dense")) is not None:
+        if (steps := joined(runner.dense_log for runner in runners)) is not None:
             extra["resume/dense"] = steps
         storage.write(results()._tables(), self.path, extra)
 

@@ -15,9 +15,10 @@ from .ensemble_solution import EnsembleSolution, member_rows
 from .remote import as_finished
 from .stepping.dense import DenseOutput
 from .stepping.driver import Driver
+from .stepping.logs import joined
 from .stepping.progress import Progress
 from .stepping.records import ROWS, RUNNING, STATUS
-from .stepping.runner import BadStart, joined_log, summary_width
+from .stepping.runner import BadStart, summary_width
 
 CHUNK_DOUBLES = 2**17  # of inputs, packed at a time
 REMOTE_TASKS = 256  # at least, if there are members enough
@@ -151,8 +152,8 @@ class EnsembleRun:
         groups = [left[i : i + size] for i in range(0, len(left), size)]
         items = ([values[group] for *_, values in self.batches] for group in groups)
         first, done = self.runners[0], self.count - len(left)
-        if (events := first.log("event")) is not None:  # unfinished members begin again
-            first.set_log("event", events[~np.isin(events[:, 0], left)])
+        if log := first.event_log:  # unfinished members begin again
+            log.replace(log.rows[~np.isin(log.rows[:, 0], left)])
 
         def look() -> None:
             progress.show(done / self.count)
@@ -163,9 +164,9 @@ class EnsembleRun:
             self.summaries[groups[i]], done = part._summary, done + len(groups[i])
             if self.rows is not None:
                 self.rows[groups[i], : part._saved.shape[1]] = part._saved
-            if part._events is not None:
+            if log:
                 part._events[:, 0] = groups[i][part._events[:, 0].astype(int)]
-                first.extend_log("event", part._events)
+                log.extend(part._events)
 
     def solution(self) -> EnsembleSolution:
         rows, counts, plan = self.rows, self.summaries[:, ROWS].astype(int), self.arrangement.plan
@@ -173,7 +174,8 @@ class EnsembleRun:
             rows = rows if self.arrangement.contents.t_eval is not None else rows[:, : counts.max()]
             rows[np.arange(rows.shape[1]) >= counts[:, None]] = np.nan
         seconds = self.compile_seconds, time.perf_counter() - self.began
-        events, steps = (joined_log(self.runners, name) for name in ("event", "dense"))
+        events = joined(runner.event_log for runner in self.runners)
+        steps = joined(runner.dense_log for runner in self.runners)
         solution = EnsembleSolution(
             self.arrangement.contents, self.summaries, rows, *seconds, events
         )

@@ -101,9 +101,9 @@ def _solution(
         count = int(summary[ROWS])
         rows = rows[0, :count] if 4 * count >= 3 * rows.shape[1] else rows[0, :count].copy()
     solution = Solution(arrangement.contents, summary, rows, compiling, running)
-    if runner.plan.features.interpolates:
-        solution._events, steps = runner.log("event"), runner.log("dense")
-        if steps is not None:
-            params = runner.buffers["params"][:, 0].copy()
-            solution._dense = DenseOutput(runner.plan, steps, params, lives)
+    if runner.event_log:
+        solution._events = runner.event_log.rows
+    if runner.dense_log:
+        params = runner.buffers["params"][:, 0].copy()
+        solution._dense = DenseOutput(runner.plan, runner.dense_log.rows, params, lives)
     return solution

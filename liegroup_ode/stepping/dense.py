@@ -7,8 +7,8 @@ import numpy as np
 
 from ..jit.codegen.native import aligned_zeros, raise_pending
 from . import compiled
+from .logs import address
 from .plan import Plan
-from .runner import address
 
 BATCH = 4096  # evaluations between two looks for Ctrl-C
 

@@ -63,7 +63,7 @@ def _is_resolved(job: Job, left: int, first: int, second: int, right: int) -> bo
 
 @helper
 def _root(job: Job, k: int, left: int, right: int, spare: int) -> float:
-    """The Illinois method, with bisection when it stalls. The result is at or just past the root."""
+    """The Illinois method, with bisection when it stalls. It ends at or just past the root."""
     a, b, ga, gb = doubles(left)[0], doubles(right)[0], doubles(left)[1 + k], doubles(right)[1 + k]
     if ga == 0:
         return a

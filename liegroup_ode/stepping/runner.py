@@ -12,6 +12,7 @@ from ..jit.codegen.native import aligned_zeros, raise_pending
 from . import compiled
 from .course import Course
 from .events import STACK_DEPTH
+from .logs import Log, address
 from .plan import Plan
 from .records import (
     ACTIVE,
@@ -45,10 +46,6 @@ class BadStart(Exception):
         self.member = member
 
 
-def address(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]
-
-
 def summary_width(plan: Plan) -> int:
     return LAST_ROW + row_width(plan, True)
 
@@ -59,6 +56,8 @@ def row_width(plan: Plan, save_states: bool) -> int:
 
 class Runner:
     course: Any = None
+    event_log: Log | None = None
+    dense_log: Log | None = None
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.lanes, self.owner = plan, plan.lanes, next(_owners)
@@ -150,27 +149,14 @@ class Runner:
         if course is self.course:
             return
         self.course, job, saving = course, self.job, course.saving
-        scalars = (
-            0,
-            0,
-            0,
-            0,
-            course.t0,
-            course.direction,
-            course.dt,
-            course.max_step,
-            course.least_trend,
-            course.steady,
-            self.owner,
-        )
-        if self.lanes == 1:
-            self.buffers["orders"][:SCALAR_ORDERS, 0] = scalars
-        self._store(
-            "orders",
-            self._tolerances,
-            (*scalars * (self.lanes > 1), *course.tolerances),
-            self.plan.orders,
-        )
+        scalars = Orders(
+            active=0, stop=0, wake_time=0, wake_steps=0, t0=course.t0, direction=course.direction,
+            dt=course.dt, max_step=course.max_step, least_trend=course.least_trend,
+            steady=course.steady, owner=self.owner, rtol=None, atol=None,
+        )[:SCALAR_ORDERS]  # fmt: skip
+        if self.lanes == 1:  # one assignment is much quicker than one for each
+            self.buffers["orders"][:SCALAR_ORDERS, 0], scalars = scalars, ()
+        self._store("orders", self._tolerances, scalars + course.tolerances, self.plan.orders)
         self._point_at("segments", course.segments)
         self._point_at("times", saving.times)
         self._point_at("event_rules", course.event_rules)
@@ -189,9 +175,11 @@ class Runner:
         job["row_capacity"] = 0 if rows is None else rows.shape[1]
         job["stride"], job["single"] = self.course.saving.stride, summaries is self.summary
         job["halt"] = job["resumes"] = job["parked_count"] = 0
-        if plan.features.interpolates:
-            self.set_log("event", np.empty((0, 3 + plan.y.size)))
-            self.set_log("dense", np.empty((0, 3 + plan.dense.size)) if self.course.dense else None)
+        job["dense_log"], self.event_log, self.dense_log = 0, None, None
+        if plan.model.events:
+            self.event_log = Log(job, "event", 3 + plan.y.size)
+        if self.course.dense:
+            self.dense_log = Log(job, "dense", 3 + plan.dense.size)
 
     def feed(
         self,
@@ -209,34 +197,13 @@ class Runner:
 
     def forget_results(self) -> None:
         """Hold on to nothing of the run, so that its memory goes when its solution does."""
-        if (
-            self.rows is not None
-            or self.summaries is not self.summary
-            or self.plan.features.interpolates
-        ):
-            self.summaries, self.rows = self.summary, None
-            for name in ("summaries", "rows", "inputs", "event_log", "dense_log"):
-                self._point_at(name, None)
+        self.summaries, self.rows = self.summary, None
+        self.event_log = self.dense_log = None
+        for name in ("summaries", "rows", "inputs"):
+            if self._held.get(name) is not self.summary:
+                self._held.pop(name, None)
 
-    # Logs
-
-    def log(self, name: str) -> np.ndarray | None:
-        rows = self._held.get(f"{name}_log")
-        return None if rows is None else rows[: self.job[f"{name}_rows"]]
-
-    def set_log(self, name: str, rows: np.ndarray | None) -> None:
-        count = 0 if rows is None else len(rows)
-        grown = None if rows is None else np.resize(rows, (2 * count + 16, rows.shape[1]))
-        self._point_at(f"{name}_log", grown)
-        self.job[f"{name}_rows"], self.job[f"{name}_capacity"] = count, 2 * count + 16
-
-    def extend_log(self, name: str, rows: np.ndarray) -> None:
-        count, held = self.job[f"{name}_rows"], self._held[f"{name}_log"]
-        if count + len(rows) > len(held):
-            self.set_log(name, np.concatenate([held[:count], rows]))
-        else:
-            held[count : count + len(rows)] = rows
-            self.job[f"{name}_rows"] += len(rows)
+    # Making room
 
     def reserve_rows(self, count: int) -> np.ndarray:
         """The rows, with room for at least `count` a member. Only a single run's can grow."""
@@ -250,22 +217,16 @@ class Runner:
 
     def _make_room(self) -> None:
         job, rows = self.job, self.rows
-        if (
-            rows is not None
-            and job["single"]
-            and job["stride"]
-            and self.summary[0, ROWS] >= rows.shape[1]
-        ):
+        saves_steps = job["single"] and job["stride"]
+        if rows is not None and saves_steps and self.summary[0, ROWS] >= rows.shape[1]:
             if self.course.saving.thins:
                 self._thin(rows[0])
             else:
                 self.reserve_rows(2 * rows.shape[1])
-        elif job["dense_log"] and job["dense_rows"] >= job["dense_capacity"]:
-            self.set_log("dense", self.log("dense"))
-        else:
-            count = job["event_rows"]
-            self.set_log("event", self._held["event_log"])
-            job["event_rows"] = count
+        elif self.dense_log and self.dense_log.is_full:
+            self.dense_log.grow()
+        elif self.event_log:
+            self.event_log.grow()
 
     def _thin(self, rows: np.ndarray) -> None:
         """Their number is odd, so the last row stays."""
@@ -345,12 +306,3 @@ class Runner:
         span = self.course.t1 - self.course.t0
         shares = (self.state()[T] - self.buffers["orders"][T0])[self.active()] / (span or 1.0)
         return float(self.job["next_member"] - self.job["first_member"] + (shares - 1).sum())
-
-
-def joined_log(runners: Sequence[Runner], name: str) -> np.ndarray | None:
-    """The "event" or "dense" logs of all runners, sorted by member."""
-    logs = [rows for runner in runners if (rows := runner.log(name)) is not None]
-    if not logs:
-        return None
-    joined = np.concatenate(logs)
-    return joined[np.argsort(joined[:, 0], kind="stable")]
