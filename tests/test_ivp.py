@@ -296,12 +296,66 @@ class TestWhereSciPyIsWrong:
         assert y0[0] == 1
 
 
-@explicit
-def test_two_roots_inside_one_step(method):
+def steady(t, y):
+    return [1]
+
+
+@every_method
+@pytest.mark.parametrize("wrap", [lambda f: f, impure], ids=["pure", "impure"])
+def test_two_roots_inside_one_step(method, wrap):
     result = lo.solve_ivp(
-        lambda t, y: [1], (0, 10), [0], method, events=lambda t, y: (y[0] - 4) * (y[0] - 4.1)
+        wrap(steady), (0, 10), [0], method, events=lambda t, y: (y[0] - 4) * (y[0] - 4.1)
     )
     assert_allclose(result.t_events[0], [4, 4.1])
+
+
+@every_method
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("t_eval", [None, [1, 4.05, 9]])
+def test_the_search_inside_steps_leaves_scipys_steps_alone(method, sign, t_eval):
+    events = [lambda t, y: (abs(y[0]) - 4) * (abs(y[0]) - 4.1), lambda t, y: np.cos(5 * t)]
+    arguments = (0, 10 * sign), [0], method, t_eval and sign * np.array(t_eval), True
+    ours = lo.solve_ivp(impure(steady), *arguments, events)
+    theirs = scipy.integrate.solve_ivp(steady, *arguments)
+    assert_allclose(sign * ours.t_events[0], [4, 4.1])
+    assert_allclose(sign * ours.y_events[1][:, 0], (np.arange(16) + 0.5) * np.pi / 5)
+    assert (ours.nfev, ours.sol.side) == (theirs.nfev, theirs.sol.side)
+    assert_array_equal(ours.t, theirs.t)
+    assert_array_equal(ours.sol.ts, theirs.sol.ts)
+    assert_allclose(ours.y, theirs.y, rtol=1e-14)
+    assert_array_equal(ours.sol(ours.t), theirs.sol(ours.t))
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("rules", "roots"),
+    [({"terminal": 1}, [4]), ({"terminal": 2}, [4, 4.1]), ({"terminal": 1, "direction": 1}, [4.1])],
+)
+def test_a_root_inside_a_step_ends_a_run_of_scipys(method, rules, roots):
+    dip = event(lambda t, y: (y[0] - 4) * (y[0] - 4.1), **rules)
+    result = lo.solve_ivp(impure(steady), (0, 10), [0], method, None, True, dip)
+    steps = scipy.integrate.solve_ivp(steady, (0, 10), [0], method).t
+    assert result.status == 1
+    assert_allclose(result.t_events[0], roots)
+    assert_allclose(result.t, [*steps[steps < roots[-1]], roots[-1]])
+    assert_array_equal(result.sol.ts, result.t)
+
+
+@pytest.mark.parametrize("method", IMPLICIT)
+def test_ordinary_events_and_failures_under_implicit_methods_are_scipys(method):
+    same_as_scipy("scipy+unrolled", linear, (0, 9), [1, 0], method, None, True,
+                  lambda t, y, m: y[0] - 0.3, args=(J,))  # fmt: skip
+    if method != "LSODA":  # which never returns from a blow-up
+        result = lo.solve_ivp(lambda t, y: y * y, (0, 2), [1], method, events=lambda t, y: y[0] - 2)
+        assert result.status == -1
+        assert_allclose(result.t_events[0], [0.5], atol=1e-2)
+
+
+def test_an_event_with_side_effects_sees_scipys_calls_and_no_others():
+    ours, theirs = impure(lambda t, y: y[0]), impure(lambda t, y: y[0])
+    lo.solve_ivp(impure(oscillator), (0, 9), [1, 0], "BDF", events=ours)
+    scipy.integrate.solve_ivp(oscillator, (0, 9), [1, 0], "BDF", events=theirs)
+    assert ours.calls == theirs.calls
 
 
 def test_dense_output_of_a_run_that_fails_at_its_start():

@@ -12,6 +12,7 @@ from ..binding import Binding, Start
 from ..jit.backends.request import Declined
 from ..stepping.model import Model, velocity_program
 from .call import SOLVERS, Call, make_result
+from .hidden_roots import RootSearch
 from .screening import finite_span, plain_flow, require_pure
 
 IMPLICIT = [SOLVERS[name] for name in ("Radau", "BDF", "LSODA")]
@@ -21,7 +22,7 @@ Field = Callable[..., Any]
 
 
 def solve(call: Call, options: dict[str, Any], reason: str) -> OdeResult:
-    field, backend = call.fun, "scipy"
+    field, backend, search = call.fun, "scipy", None
     if call.solver in SOLVERS.values() and call.span[0] != call.span[1]:
         guard = _Guard(call)
         first, field = guard.first, guard.field()
@@ -35,12 +36,14 @@ def solve(call: Call, options: dict[str, Any], reason: str) -> OdeResult:
                 backend = f"scipy+{kind}"
             except Declined as refusal:
                 reason = str(refusal)
+        search = RootSearch(call)
+    solver = search.solver() if search else call.solver
     result = scipy.integrate.solve_ivp(
-        field, call.span, call.y0, call.solver, call.t_eval, call.dense_output, call.events,
+        field, call.span, call.y0, solver, call.t_eval, call.dense_output, call.events,
         call.vectorized, call.args or None, **options,
     )  # fmt: skip
     result.update(backend=backend, reason=reason)
-    return result
+    return search.without_cuts(result) if search else result
 
 
 class _Guard:

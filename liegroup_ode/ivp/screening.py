@@ -46,3 +46,11 @@ def require_pure(call: Call, functions: Sequence[Callable[..., Any]]) -> None:
                 function(call.span[0], call.y0.copy(), *args)
     except Exception as error:
         raise Declined(f"it changes, or looks inside, what it is given ({error})") from None
+
+
+def is_pure(call: Call, function: Callable[..., Any]) -> bool:
+    try:
+        require_pure(call, (function,))
+    except Declined:
+        return False
+    return True
