@@ -20,7 +20,7 @@ from numba.extending import register_jitable
 
 from ..flows.checks import CRITERIA
 from ..stepping.compiled import compile_cached
-from .stopping import EPSILON
+from ..stepping.records import EPSILON
 
 LIKELIHOOD, LINEAR = CRITERIA.index("likelihood"), CRITERIA.index("linear")
 NOISE = 8 * EPSILON  # of an entry, for matrices of norm 1

@@ -1,5 +1,7 @@
 """Joint diagonalization by an orthogonal or unitary matrix."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 from functools import cache
@@ -13,9 +15,10 @@ from ..flows.joint_diagonalization import diagonals, off_squares, transformed
 from ..manifolds import Unitary
 from ..manifolds.algebra import adjoint, skew, squared_norm
 from ..manifolds.base import gaussian
+from ..stepping.records import EPSILON
 from .jacobi import jacobi
 from .joint_flows import gradient_flow, two_phase
-from .stopping import EPSILON, ConvergenceWarning, check_stopping
+from .stopping import ConvergenceWarning, check_stopping
 
 METHODS = {"jacobi": jacobi, "flow": gradient_flow, "two_phase": two_phase}
 KICK = 0.02  # the size of the angles by which a possible saddle is left

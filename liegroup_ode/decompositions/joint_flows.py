@@ -8,8 +8,8 @@ import numpy as np
 
 from ..diagnostics.criteria import CRITERIA, two_phase_diagonals
 from ..flows.joint_diagonalization import descent, diagonals, transformed
-from ..problem import Problem
-from .stopping import EPSILON
+from ..stepping.records import EPSILON
+from .stretches import Stretches
 
 STRETCH = 50
 # The off phase ends at this gradient, in units of its fastest rate. Less waits on the slow modes.
@@ -36,8 +36,8 @@ def _descend(
     budget: int,
     phase: int | None = None,
 ) -> tuple[np.ndarray, int, bool]:
-    rule, run, caution, taken = CRITERIA[criterion], None, 1.0, 0
-    weights = parameter
+    rule, weights, caution, taken = CRITERIA[criterion], parameter, 1.0, 0
+    stretches = Stretches(rule.flow, STRETCH)
     while True:
         M = transformed(U, matrices)
         if phase == 2:
@@ -53,10 +53,7 @@ def _descend(
         if taken >= budget:
             return U, taken, False
         args, steps = (matrices, parameter * (caution / fastest)), min(STRETCH, budget - taken)
-        run = run or Problem(rule.flow, (0, STRETCH), U, args).prepare(
-            method="lie_euler:cayley", dt=1.0, save="final", monitor=False, check_start=False
-        )
-        moved = run(y0=U, args=args, t_span=None if steps == STRETCH else (0, steps)).final
+        moved = stretches.advance(U, args, steps)
         taken += steps
         # The rates can grow along a stretch, until its step is unstable.
         rise = rule.value(transformed(moved, matrices), parameter) - rule.value(M, parameter)

@@ -5,6 +5,8 @@ steps, the SVD of the small A* Z B turns the block into estimates of singular ve
 have converged are taken out of Z, so that the step grows as the remaining values shrink.
 """
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,8 +19,9 @@ from ..flows.checks import as_matrix, column_count, unit_scale
 from ..flows.svd import wh4
 from ..manifolds.algebra import adjoint
 from ..manifolds.base import gaussian
-from ..problem import Prepared, Problem
-from .stopping import EPSILON, ConvergenceWarning, check_stopping
+from ..stepping.records import EPSILON
+from .stopping import ConvergenceWarning, check_stopping
+from .stretches import Stretches
 
 STRETCH = 40
 STEP = 0.8  # in units of 1 / s_1, which is the limit for complex matrices
@@ -70,7 +73,7 @@ class Search:
         self.rest, self.rng, self.width = Z.copy(), np.random.default_rng(0), width
         self.U, self.s, self.V = Z[:, :0], np.zeros(0), guesses[:, :0]
         self.waiting = guesses  # right vectors, best first, from which the block is filled
-        self.run: Prepared | None = None
+        self.stretches = Stretches(wh4, STRETCH)
         self.norm = self._estimate_norm()
 
     def _estimate_norm(self) -> float:
@@ -107,11 +110,10 @@ class Search:
 
     def flow(self, A: np.ndarray, B: np.ndarray, steps: int) -> None:
         args = (self.rest * (STEP / self.norm),)  # scaling Z sets the step
-        self.run = self.run or Problem(wh4, (0, STRETCH), (A, B), args).prepare(
-            method="lie_euler:cayley", dt=1.0, save="final", monitor=False, check_start=False
-        )
-        moved = self.run(y0=(A, B), args=args, t_span=None if steps == STRETCH else (0, steps))
-        self.waiting[:, : self.width] = moved.final[1]
+        self.waiting[:, : self.width] = self.stretches.advance((A, B), args, steps)[1]
+
+    def widen(self) -> None:
+        self.width, self.stretches = 2 * self.width, Stretches(wh4, STRETCH)
 
 
 def _find(search: Search, p: int, tol: float, budget: int) -> tuple[int, bool]:
@@ -137,7 +139,8 @@ def _find(search: Search, p: int, tol: float, budget: int) -> tuple[int, bool]:
                 search.accept(*search.estimate(max(p - len(search.s), search.width)))
             return taken, False
         elif idle >= PATIENCE:  # a cluster of values is wider than the block
-            search.width, search.run, idle = 2 * search.width, None, 0
+            search.widen()
+            idle = 0
         else:
             steps = min(STRETCH, budget - taken)
             search.flow(A, B, steps)

@@ -3,10 +3,6 @@
 import numbers
 from typing import Any
 
-import numpy as np
-
-EPSILON = float(np.finfo(float).eps)
-
 
 class ConvergenceWarning(RuntimeWarning):
     """An iteration spent its budget before it met its tolerance."""
