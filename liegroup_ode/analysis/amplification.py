@@ -1,5 +1,7 @@
 """What one step does to y' = lambda y: the stability function R(h lambda), and its limits."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..jit import Tree, tree_leaves, tree_map
 from ..solution import IntegrationError, Solution
+from ..stepping.records import EPSILON
 from .subject import Subject
 
 Error = Callable[[Any, Any], float] | None
@@ -17,7 +18,6 @@ TOLERANCES = (1e-14, 1e-15)  # the second gives the reference, and the first che
 STIFF_TOLERANCES = (1e-12, 1e-13)
 MAX_STEPS = 10**6
 TIGHT, USELESS = 1e-9, 1e-3
-EPSILON = float(np.finfo(float).eps)
 
 
 def states_of(solution: Solution) -> list[Tree]:

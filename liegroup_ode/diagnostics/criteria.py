@@ -3,6 +3,8 @@
 Each has one parameter: the weights of the matrices, or the diagonals of the constant C_k.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Any
 

@@ -3,6 +3,8 @@
 `criterion`, `weights` and `C` are those of `liegroup_ode.joint_diagonalize` throughout.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 

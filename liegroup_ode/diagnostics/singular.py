@@ -4,6 +4,8 @@ A, B and Z may have leading axes, which broadcast. For WH3, pass sqrt(2) A and s
 the flow's matrix of weights, or its diagonal; the identity by default, as in the WH flows.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

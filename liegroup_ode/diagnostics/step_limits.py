@@ -4,6 +4,8 @@ Each is 2 over the fastest rate of the linearized flow. They are local, and prom
 from the optimum.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

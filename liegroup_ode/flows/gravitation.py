@@ -1,4 +1,4 @@
-"""Point masses under gravity. Each state is a pair: positions and velocities."""
+"""One body in a field of gravity. Each state is a pair: position and velocity."""
 
 import numpy as np
 
@@ -59,39 +59,3 @@ def jacobi_constant(t: float, y: Pair, mu: float) -> float:
     q, v = y
     earth, moon = (np.sqrt((q[0] - x) ** 2 + q[1] ** 2) for x in (-mu, 1 - mu))
     return q @ q - v @ v + 2 * (1 - mu) / earth + 2 * mu / moon
-
-
-@flow
-def pleiades(t: float, y: Pair, masses: Array) -> Pair:
-    """Bodies in the plane that attract each other, with G = 1; a row for each."""
-    q, v = y
-    acceleration = np.zeros_like(q)
-    for i in range(len(q)):
-        for j in range(i):
-            gap = q[j] - q[i]
-            r2 = gap @ gap
-            pull = gap * (1 / (r2 * np.sqrt(r2)))
-            acceleration[i] += masses[j] * pull
-            acceleration[j] -= masses[i] * pull
-    return v, acceleration
-
-
-@pleiades.invariant  # type: ignore[no-redef]
-def energy(t: float, y: Pair, masses: Array) -> float:  # noqa: F811
-    q, v = y
-    total = masses @ np.sum(v * v, axis=1) / 2
-    for i in range(len(q)):
-        for j in range(i):
-            total -= masses[i] * masses[j] / np.linalg.norm(q[j] - q[i])
-    return total
-
-
-@pleiades.invariant
-def momentum(t: float, y: Pair, masses: Array) -> Array:
-    return masses @ y[1]
-
-
-@pleiades.invariant  # type: ignore[no-redef]
-def angular_momentum(t: float, y: Pair, masses: Array) -> float:  # noqa: F811
-    q, v = y
-    return masses @ (q[:, 0] * v[:, 1] - q[:, 1] * v[:, 0])

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..flows.checks import as_matrix
+
 __all__: list[str] = []
 
 
@@ -25,11 +27,9 @@ def count(name: str, value: Any, least: int) -> int:
 
 
 def hermitian(name: str, value: Any) -> np.ndarray:
-    matrix = np.asarray(value)
-    is_square = matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 0
-    if not is_square or matrix.dtype.kind not in "biufc" or not np.isfinite(matrix).all():
-        raise ValueError(f"{name} must be a square matrix of finite numbers")
-    matrix = matrix.astype(np.result_type(matrix.dtype, float))
+    matrix = as_matrix(value, name)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square, not of shape {matrix.shape}")
     if np.abs(matrix - matrix.conj().T).max() > 1e-10 * np.abs(matrix).max():
         raise ValueError(f"{name} must be symmetric or Hermitian")
     return (matrix + matrix.conj().T) / 2

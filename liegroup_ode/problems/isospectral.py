@@ -1,5 +1,7 @@
 """Eigenvalue problems as flows, with a step and a horizon scaled to the matrix."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -3,6 +3,8 @@
 The paper gives no start, step or end time: those of its problems are ours.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,9 +1,11 @@
 """Problems of rigid bodies."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..flows import rigid_bodies as flows
+from ..flows import heavy_tops, rigid_bodies
 from ..problem import Problem
 from ._inputs import numbers
 
@@ -18,7 +20,7 @@ def rigid_body(
     m = numbers("momentum", [np.cos(1.1), 0, np.sin(1.1)] if momentum is None else momentum, (3,))
     period = 1 / (float(np.linalg.norm(m / moments)) or 1.0)
     return Problem(
-        flows.rigid_body, (0.0, 100 * period), (np.eye(3), m), (moments,), dt=0.02 * period
+        rigid_bodies.rigid_body, (0.0, 100 * period), (np.eye(3), m), (moments,), dt=0.02 * period
     )
 
 
@@ -43,4 +45,4 @@ def heavy_top(
     y0 = np.stack([numbers("momentum", momentum, (3,)), numbers("vertical", vertical, (3,))])
     swing = np.sqrt(np.linalg.norm(chi) * np.linalg.norm(y0[1]) / moments.min())
     rate = float(max(np.linalg.norm(y0[0] / moments), swing)) or 1.0
-    return Problem(flows.heavy_top, (0.0, 40 / rate), y0, (moments, chi), dt=0.05 / rate)
+    return Problem(heavy_tops.heavy_top, (0.0, 40 / rate), y0, (moments, chi), dt=0.05 / rate)

@@ -1,9 +1,11 @@
 """Problems on chains of spheres."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..flows import spheres as flows
+from ..flows import pendulum_chains, spin_chains
 from ..manifolds import Sphere
 from ..problem import Problem
 from ._inputs import count, numbers
@@ -31,11 +33,11 @@ def spherical_pendulum(
     fast = np.sqrt(gravity * m.sum() / (m.min() * rods.min()))
     y0 = np.stack([q, 0.5 * slow * sideways], axis=1)
     return Problem(
-        flows.spherical_pendulum, (0.0, 10 / slow), y0, (m, rods, gravity), dt=0.02 / fast
+        pendulum_chains.spherical_pendulum, (0.0, 10 / slow), y0, (m, rods, gravity), dt=0.02 / fast
     )
 
 
 def spin_chain(n: int = 8, seed: int | None = 0) -> Problem:
     """A Heisenberg ring of n spins in random directions."""
     spins = Sphere().random((count("n", n, 2), 3), seed)
-    return Problem(flows.spin_chain, (0.0, 10.0), spins, dt=0.02)
+    return Problem(spin_chains.spin_chain, (0.0, 10.0), spins, dt=0.02)

@@ -1,5 +1,7 @@
 """The SVD flows of Fiori (2003) on a matrix, with a start, a step and a horizon that suit it."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

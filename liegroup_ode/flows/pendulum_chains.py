@@ -1,9 +1,9 @@
-"""Chains of unit vectors: a pendulum of many links, and a ring of spins."""
+"""A pendulum of many links."""
 
 import numpy as np
 
 from ..definition import flow
-from ..manifolds import Sphere, TangentSphere, hat
+from ..manifolds import TangentSphere
 from ..manifolds.algebra import Array
 
 
@@ -64,35 +64,3 @@ def energy(t: float, y: Array, masses: Array, lengths: Array, gravity: float) ->
 def vertical_momentum(t: float, y: Array, masses: Array, lengths: Array, gravity: float) -> float:
     x, v = _bobs(y, lengths)
     return masses @ (x[:, 0] * v[:, 1] - x[:, 1] * v[:, 0])
-
-
-@flow(manifold=Sphere(), generator="spatial")
-def spin_chain(t: float, s: Array) -> Array:
-    """The Heisenberg ring: s_i' = s_i x (s_(i-1) + s_(i+1))."""
-    return hat(-np.roll(s, 1, axis=0) - np.roll(s, -1, axis=0))
-
-
-@flow(manifold=Sphere(), generator="spatial")
-def spin_chain_even(t: float, s: Array) -> Array:
-    """The even spins of `spin_chain` turn, among frozen neighbours: a piece for `Splitting`."""
-    generators = spin_chain(t, s)
-    generators[1::2] = 0.0
-    return generators
-
-
-@flow(manifold=Sphere(), generator="spatial")
-def spin_chain_odd(t: float, s: Array) -> Array:
-    """The odd spins of `spin_chain` turn, among frozen neighbours: a piece for `Splitting`."""
-    generators = spin_chain(t, s)
-    generators[::2] = 0.0
-    return generators
-
-
-@spin_chain.invariant  # type: ignore[no-redef]
-def energy(t: float, s: Array) -> float:  # noqa: F811
-    return -np.sum(s * np.roll(s, 1, axis=0))
-
-
-@spin_chain.invariant
-def magnetization(t: float, s: Array) -> Array:
-    return np.sum(s, axis=0)
