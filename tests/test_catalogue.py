@@ -232,3 +232,9 @@ def test_the_limit_cycle_of_van_der_pol():
 def test_a_bad_argument_is_named(name, argument, value):
     with pytest.raises((ValueError, TypeError), match=f"{argument} must"):
         getattr(problems, name)(**{argument: value})
+
+
+def test_a_users_flow_may_have_the_name_of_a_module(monkeypatch):
+    mine = lo.Flow(lambda t, y: -y)
+    monkeypatch.setitem(lo.definition.REGISTRY, "svd", mine)
+    assert lo.flows.svd is mine

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..flows import joint_diagonalization as flows
 from ..flows.checks import as_matrix
-from ..flows.joint_diagonalization import diagonals, off_squares
+from ..flows.joint_diagonalization import diagonals, jd_likelihood, jd_linear, jd_off, off_squares
 
 
 def _gaps(d: np.ndarray) -> np.ndarray:
@@ -41,7 +40,7 @@ class Criterion(ABC):
 
 
 class Off(Criterion):
-    flow = flows.jd_off
+    flow = jd_off
 
     def value(self, M: np.ndarray, parameter: np.ndarray) -> Any:
         return off_squares(M) @ parameter
@@ -54,7 +53,7 @@ class Off(Criterion):
 
 
 class Likelihood(Criterion):
-    flow = flows.jd_likelihood
+    flow = jd_likelihood
 
     def value(self, M: np.ndarray, parameter: np.ndarray) -> Any:
         # The Cholesky factor of the correlations has rows of length 1. Summing their squares off
@@ -72,7 +71,7 @@ class Likelihood(Criterion):
 
 
 class Linear(Criterion):
-    flow = flows.jd_linear
+    flow = jd_linear
 
     def value(self, M: np.ndarray, parameter: np.ndarray) -> Any:
         return -np.sum(parameter * diagonals(M).real, axis=(-2, -1))

@@ -11,6 +11,8 @@ from ..definition import REGISTRY, Flow, registered
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.iter_modules(__path__):
+    del globals()[_module.name]  # or the module `svd` would hide a user's flow of that name
 
 get = registered
 
