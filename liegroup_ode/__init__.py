@@ -7,7 +7,7 @@ from . import flows, problems
 from .definition import Flow, flow
 from .ensemble import solve_ensemble
 from .ensemble_solution import EnsembleSolution
-from .inputs import Batch, Event, Signal
+from .inputs import Batch, Event
 from .loading import load
 from .manifolds import (
     CoadjointSE3,
@@ -39,6 +39,7 @@ from .methods import (
     register_method,
 )
 from .problem import Prepared, Problem, solve
+from .signals import Signal
 from .solution import IntegrationError, Solution, Stats
 from .version import __version__ as __version__
 

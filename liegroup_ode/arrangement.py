@@ -11,6 +11,7 @@ from .definition import Flow
 from .jit.codegen.native import Compilations
 from .methods.registry import default_method, get_method
 from .options import (
+    DEFAULT_ATOL,
     Options,
     common_times,
     fixed_step,
@@ -55,7 +56,9 @@ class Arrangement:
         if options.t_eval is not None:
             options = options._replace(t_eval=read_t_eval(options.t_eval, span))
         rtol_each, rtol = tolerance("rtol", options.rtol, start)
-        atol_each, atol = tolerance("atol", options.atol, start)
+        atol_each, atol = tolerance(
+            "atol", DEFAULT_ATOL if options.atol is None else options.atol, start
+        )
 
         length = span[1] - span[0]
         trial_step = length if dt is None or dt > abs(length) else dt if length > 0 else -dt
@@ -68,7 +71,7 @@ class Arrangement:
         )  # fmt: skip
         self.options, self.plan = options, plan_for(model, method, features)
         self.row_width = row_width(self.plan, bool(options.save_states))
-        stops = (options.tstops, tstops, *[signal.t for signal in binding.stops_from])
+        stops = (options.tstops, tstops, *binding.stops)
         self.course = set_course(options, span, dt, rtol + atol, stops, self.row_width)
         doubles = self.course.saving.capacity * self.row_width + summary_width(self.plan)
         advice = "use save='final', save_states=False or a shorter t_eval"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .definition import Flow
-from .inputs import Batch, Signal, signals_within
+from .inputs import Batch
 from .jit import Layout, Slot, Tree, layout_of, tree_leaves, tree_like, tree_map
 from .jit.backends.python import Live
 from .jit.backends.request import conform
@@ -17,6 +17,7 @@ from .jit.function import BACKENDS, Compiled, Site, compile_function
 from .manifolds import Euclidean
 from .manifolds.space import Space, space_of
 from .methods.base import Helper, Method
+from .signals import Signal, sample_times, signals_within
 from .stepping.model import Model, velocity_program
 
 Parts = tuple[np.ndarray, ...]
@@ -140,7 +141,7 @@ class Binding:
             )  # fmt: skip
         stepping = self.functions[: 1 + len(helpers)]
         self.slowest = max([compiled.backend for _, compiled in stepping], key=BACKENDS.index)
-        self.stops_from = self._signals()
+        self.stops = self._stops()
         return self.model
 
     # Compiling
@@ -234,6 +235,8 @@ class Binding:
         def result(value: Any) -> Slot:
             if np.iscomplexobj(value):
                 raise TypeError(f"{name} must return a real number")
+            if isinstance(value, (bool, np.bool_)):
+                raise TypeError(f"{name} must return a number that changes sign, not a comparison")
             conform(value, Slot(), name)
             return Slot()
 
@@ -267,6 +270,21 @@ class Binding:
             return signals_within(*(snapshot.value for snapshot in snapshots))
         return [x for snapshot in snapshots for x in snapshot.callables if isinstance(x, Signal)]
 
+    def _stops(self) -> list[np.ndarray]:
+        """The times at which the field reaches the samples of its signals."""
+        signals = self._signals()
+        if not signals:
+            return []
+        (t0, t1), y0 = self.span, self.start.value
+        points = [(t0, y0), (t1, y0), *list(self.samples(None))[1:]]
+
+        def evaluate(t: float, y: Tree) -> None:
+            self.flow.py_func(
+                np.float64(t), self.states.unpack(self.states.pack(y)), *self.args.value
+            )
+
+        return sample_times(signals, evaluate, points)
+
     def refreshed(self, args: tuple[Any, ...]) -> "Binding | None":
         """The same model with the present values, if it still holds for them."""
         new = object.__new__(Binding)
@@ -279,7 +297,11 @@ class Binding:
             if not (same and compiled.serves(snapshot, new.args)):
                 return None
             new.functions.append((snapshot, compiled))
-        return new if self.slowest != "python" or new._signals() == self.stops_from else None
+        if self.stops or self.slowest == "python":
+            stops = new._stops()
+            if len(stops) != len(self.stops) or not all(map(np.array_equal, stops, self.stops)):
+                return None
+        return new
 
 
 @lru_cache(maxsize=1024)

@@ -93,7 +93,7 @@ class Flow:
         return f"<flow {self.name} on {self.manifold!r}>"
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def _jitted(function: Function) -> Any:
     from .jit.backends.numba_values import jitted  # slow to import
 

@@ -13,6 +13,7 @@ from .definition import Flow, Generators, Manifolds, as_flow
 from .ensemble_run import EnsembleRun
 from .ensemble_solution import EnsembleSolution
 from .members import Members
+from .methods.base import positive_integer
 from .options import Options, read_options, read_span
 from .remote import available_cores
 from .solution import IntegrationError
@@ -79,8 +80,7 @@ def solve_ensemble(
     EnsembleSolution
     """
     flow = as_flow(flow, manifold, generator, linear)
-    if workers is not None and (not isinstance(workers, (int, np.integer)) or workers < 1):
-        raise ValueError(f"workers must be a positive integer, not {workers!r}")
+    workers = None if workers is None else positive_integer("workers", workers)
     members, on_failure = Members(flow, y0, as_args(args)), options.get("on_failure")
     defaults = {"save": "final"} if options.get("t_eval") is None else {}
     read = read_options(defaults | options | {"on_failure": on_failure or "return"})

@@ -29,8 +29,10 @@ class EnsembleSolution(Results):
     def __iter__(self) -> Iterator[Solution]:
         return (self[i] for i in range(len(self)))
 
-    def __getitem__(self, index: int) -> Solution:
-        index = range(len(self))[index.__index__()]
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        index = range(len(self))[index]
         summary = self._summary[index]
         rows = None if self._saved is None else self._saved[index, : int(summary[ROWS])]
         events = None if self._events is None else member_rows(self._events, index)

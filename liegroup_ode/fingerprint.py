@@ -101,7 +101,7 @@ def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) ->
             *((tableau.a, tableau.b, tableau.c, *tableau.errors) if tableau else ()),
         ),
         "dt or first_step": (course.dt, adaptive),
-        "rtol or atol": course.tolerances if adaptive else (),
+        "rtol or atol": (*course.tolerances, course.small_start) if adaptive else (),
         "tstops": (course.segments[:, 0],),
         "events": (course.event_rules,),
         **{

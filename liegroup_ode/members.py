@@ -9,6 +9,11 @@ from .definition import Flow
 from .inputs import Batch
 
 
+def _first(values: np.ndarray) -> Any:
+    """A boolean scalar would be compiled in as a constant; as an array it stays an input."""
+    return values[0, ...] if values.dtype.kind == "b" else values[0]
+
+
 class Members:
     """The batches among the parts of y0 and the args, by position, and the first member."""
 
@@ -20,7 +25,7 @@ class Members:
         self.args = {i: x.values for i, x in enumerate(args) if isinstance(x, Batch)}
         lengths = set(map(len, self.batches))
         if not lengths:
-            raise ValueError("solve_ensemble needs a Batch in y0 or in args")
+            raise ValueError("solve_ensemble needs a Batch as y0, a part of y0 or one of the args")
         if len(lengths) > 1:
             raise ValueError(f"every Batch must have the same length, not {sorted(lengths)}")
         self.count = lengths.pop()
@@ -28,7 +33,7 @@ class Members:
         self.first_start = as_start(first if several else first[0], flow)
         if several and self.parts and not self.first_start.is_tuple:
             raise ValueError(f"y0 is one array on {flow.manifold!r}: give one Batch for all of it")
-        self.first_args = tuple(x.values[0] if isinstance(x, Batch) else x for x in args)
+        self.first_args = tuple(_first(x.values) if isinstance(x, Batch) else x for x in args)
 
     @property
     def batches(self) -> list[np.ndarray]:

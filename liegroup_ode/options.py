@@ -17,6 +17,7 @@ from .methods import Method
 from .stepping.course import AUTO_ROWS, Course, Saving, segments, step_saving
 from .stepping.records import EPSILON
 
+DEFAULT_ATOL, SMALL_START = 1e-10, 1e-2
 SAVE_MODES = ("auto", "log", "steps", "final")
 LOG_DECADES = 6  # that the common times of an adaptive ensemble cover
 _NO_EVENTS = np.empty((0, 2))
@@ -28,7 +29,7 @@ class Options(NamedTuple):
     method: Any = None
     dt: Any = None
     rtol: Any = 1e-8
-    atol: Any = 1e-10
+    atol: Any = None
     t_eval: Any = None
     save: str = "auto"
     save_states: bool = True
@@ -205,6 +206,7 @@ def _new_course(
         positive("max_steps", limit, infinite=True), positive("steady_state", steady, zero=True),
         tolerances, stretches, saving, bool(options.save_states), bool(options.dense_output),
         np.array(rules, dtype=float) if rules else _NO_EVENTS, options.scipy_rules,
+        SMALL_START if options.atol is None else 0.0,
     )  # fmt: skip
 
 

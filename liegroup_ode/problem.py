@@ -55,7 +55,7 @@ class Problem:
 
     def solve(self, **options: Any) -> Solution:
         """Solve it, with the options of `solve`."""
-        return _solve_once(self._arrange(read_options(options)))
+        return solve_once(self._arrange(read_options(options)))
 
     def prepare(self, **options: Any) -> "Prepared":
         """Check and compile once, for an inner loop. It takes the options of `solve`."""
@@ -77,7 +77,7 @@ def _single_args(args: Any) -> tuple[Any, ...]:
     return args
 
 
-def _solve_once(arrangement: Arrangement) -> Solution:
+def solve_once(arrangement: Arrangement) -> Solution:
     runner, binding = arrangement.take_runner(), arrangement.binding
     params, lives = binding.params()
     runner.load(binding.start.parts, params)
@@ -106,7 +106,7 @@ class Prepared:
         captured = [part for x in snapshots for child in x.signature[2] for part in walk(child)]
         # Then nothing can change from one plain call to the next: the runner is ready as it is.
         self._self_contained = not binding.may_call_python and all(
-            tag == "fixed" and (callable(value) or isinstance(value, ModuleType))
+            tag == "fixed" and (isinstance(value, ModuleType) or _is_builtin(value))
             for tag, value, _ in captured
         )
         self._has_output = bool(
@@ -140,7 +140,7 @@ class Prepared:
             if fresh is None or t_span is not None or not _fits(start, binding.start):
                 given = {"y0": y0, "args": args, "t_span": t_span}
                 changed = self._problem.replace(**{k: v for k, v in given.items() if v is not None})
-                return _solve_once(changed._arrange(self._options))
+                return solve_once(changed._arrange(self._options))
             params, lives = fresh.params()
         try:
             runner = self._idle.pop()
@@ -155,6 +155,10 @@ class Prepared:
             runner.load(arrangement.binding.start.parts, params)
         self._idle.append(runner)
         return solution
+
+
+def _is_builtin(value: Any) -> bool:
+    return getattr(value, "__module__", None) == "builtins" and callable(value)
 
 
 def _fits(start: Start, prepared: Start) -> bool:
@@ -196,7 +200,8 @@ def solve(
     dt : float, optional
         Take fixed steps of this length; the last is shortened to land on the end.
     rtol, atol : float, or the structure of `y0`
-        For adaptive steps; 1e-8 and 1e-10 by default.
+        For adaptive steps; 1e-8 and 1e-10 by default. The default `atol` shrinks with a start
+        whose largest entry is below 0.01.
     first_step, max_step : float, optional
         For adaptive steps.
     t_eval : array_like, optional
@@ -212,7 +217,8 @@ def solve(
     tstops : array_like, optional
         Times to land on. Each side of a stop sees only its own side of a jump in the field.
     steady_state : float, optional
-        Stop once no entry of the state changes faster than this over a step.
+        Stop once no entry of the state changes faster than this over a step, and no stop
+        lies ahead.
     monitor : bool
         Look at the defect and the invariants after every step (the default).
     check_start : bool
@@ -246,4 +252,4 @@ def solve(
     """
     flow = as_flow(flow, manifold, generator, linear)
     inputs = read_span(t_span), as_start(y0, flow), _single_args(args)
-    return _solve_once(Arrangement(flow, *inputs, read_options(options)))
+    return solve_once(Arrangement(flow, *inputs, read_options(options)))

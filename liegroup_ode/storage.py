@@ -84,6 +84,8 @@ def _columns(tables: Tables) -> Arrays:
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """The file at `path` is at all times the whole old one or the whole new one."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}")
     partial = path.with_name(path.name + ".partial")
     try:
         with open(partial, "wb") as file:

@@ -176,3 +176,18 @@ def test_it_works_after_fork():
     with multiprocessing.get_context("fork").Pool(2) as pool:
         finals = pool.map_async(finals_in_child, [1.0, 2.0]).get(timeout=60)
     np.testing.assert_allclose(finals, np.exp([-1, -2]), rtol=1e-11)
+
+
+@pytest.mark.parametrize("backend", [None, "python"])
+def test_each_member_has_its_own_boolean(backend):
+    def branching(t, y, falls, k):
+        return -k * y if falls else k * y
+
+    def selecting(t, y, falls, k):
+        return np.where(falls, -k * y, k * y)
+
+    args = (lo.Batch([True, False, True]), lo.Batch([1, 2, 3]))
+    for field in (branching, selecting):
+        runs = lo.solve_ensemble(field, (0, 1), 1.0, args=args, backend=backend)
+        np.testing.assert_allclose(runs.final, np.exp([-1, 2, -3]), rtol=1e-7)
+    assert [member.final for member in runs[1:]] == runs.final[1:].tolist()

@@ -147,3 +147,13 @@ def test_steady_state_of_a_decay(method):
 
 def test_a_state_that_keeps_moving_is_not_steady():
     assert lo.solve(oscillator, (0, 50), [1, 0], steady_state=1e-3).status == "success"
+
+
+def test_a_root_just_before_the_event_is_undefined():
+    event = lo.Event(lambda t, y: np.sqrt(1.5 - y) - 0.5, terminal=True)
+    assert lo.solve(lambda t, y: 1.0, (0, 2), 0.0, events=event).t_final == pytest.approx(1.25)
+
+
+def test_a_comparison_is_no_event():
+    with pytest.raises(TypeError, match="changes sign"):
+        lo.solve(lambda t, y: 1.0, (0, 2), 0.0, events=lambda t, y: y > 1)

@@ -228,3 +228,29 @@ def test_an_exception_in_the_field_reaches_the_caller(backend):
 def test_bad_signals(arguments, name):
     with pytest.raises(ValueError, match=name):
         lo.Signal(*arguments)
+
+
+@pytest.mark.parametrize("options", [{}, {"dt": 0.01}])
+def test_rest_before_a_pulse_is_no_steady_state(options):
+    pulse = lo.Signal([0, 5, 6], [0, 1, 0], kind="hold")
+    sol = lo.solve(lambda t, y: pulse(t), (0, 1000), 0.0, steady_state=1e-6, **options)
+    assert sol.status == "steady_state" and 6 < sol.t_final < 1000
+    assert sol.final == pytest.approx(1, rel=1e-12)
+
+
+BLIP = lo.Signal([0, 1, 1.01, 3], [0, 100, 0, 0], kind="hold")
+
+
+@pytest.mark.parametrize("backend", ["unrolled", "numba", "python"])
+def test_a_signal_read_at_another_time_brings_the_right_stops(backend):
+    def field(t, y, delay, rate):
+        return BLIP(rate * (t - delay)) + 2 * BLIP(t)
+
+    run = lo.Problem(field, (0, 50), 0.0, args=(7.0, 1.0)).prepare(backend=backend)
+    assert run().final == pytest.approx(3, rel=1e-7)
+    assert run(args=(3.0, 0.1)).final == pytest.approx(12, rel=1e-7)
+
+
+def test_a_signal_whose_stops_cannot_be_placed_says_so():
+    with pytest.warns(UserWarning, match="give tstops or max_step"):
+        lo.solve(lambda t, y: BLIP(t % 3), (0, 50), 0.0)

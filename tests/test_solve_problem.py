@@ -154,3 +154,19 @@ def test_a_bad_option_is_named(name, value):
 def test_options_that_do_not_fit(options, words):
     with pytest.raises((ValueError, TypeError), match=words):
         lo.solve(decay, (0, 1), [1.0], **options)
+
+
+def test_a_prepared_run_sees_a_rebound_function():
+    shape = np.sin
+    run = lo.Problem(lambda t, y: shape(t), (0, 1), 0.0).prepare()
+    assert run().final == pytest.approx(1 - np.cos(1))
+    shape = np.cos
+    assert run().final == pytest.approx(np.sin(1))
+
+
+@pytest.mark.parametrize("method", ["dop853", "scipy:DOP853"])
+def test_the_default_tolerance_follows_a_tiny_start(method):
+    sizes = np.array([1e-12, 1.0, 1e-5])
+    y0 = lo.Batch(np.outer(sizes, [1, 0]))
+    runs = lo.solve_ensemble(lambda t, y: np.array([y[1], -y[0]]), (0, 100), y0, method=method)
+    np.testing.assert_allclose(runs.final[:, 0] / sizes, np.cos(100), rtol=1e-5)

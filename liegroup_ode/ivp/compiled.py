@@ -11,7 +11,7 @@ from ..binding import Start
 from ..inputs import Event
 from ..jit.backends.request import Declined
 from ..options import read_options
-from ..problem import _solve_once
+from ..problem import solve_once
 from ..solution import IntegrationError, Solution
 from ..stepping.records import EPSILON
 from .call import Call, make_result
@@ -33,7 +33,7 @@ def solve(call: Call, options: dict[str, Any]) -> OdeResult:
     first_step = {"first_step": options.get("first_step") or abs(call.span[1] - call.span[0])}
     call.solver(lambda t, y: y, call.span[0], call.y0, call.span[1], **options | first_step)
     try:
-        solution = _solve_once(arrangement)
+        solution = solve_once(arrangement)
     except IntegrationError as failure:
         if failure.__cause__ is not None:  # the function raises there in Python
             raise failure.__cause__ from None

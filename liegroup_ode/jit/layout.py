@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -88,7 +88,7 @@ class Layout:
         return flat
 
 
-@lru_cache(maxsize=None)  # noqa: UP033
+@cache  # a layout is small, and kernels are matched by its identity
 def _interned(tree: Tree, _types: str) -> Layout:
     return Layout(tree)
 
@@ -97,7 +97,3 @@ def layout_of(values: Tree) -> Layout:
     """The layout of a tree of arrays or slots."""
     tree = tree_map(slot_of, values)
     return _interned(tree, repr(tree))  # a named tuple equals a plain one, but prints otherwise
-
-
-EMPTY = layout_of(())
-SCALAR = layout_of(Slot())

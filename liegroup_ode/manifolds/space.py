@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -157,7 +158,10 @@ class Space:
         return tuple(part.each(part.manifold.restore, x) if part.curved else x for part, x in pairs)
 
 
-_SPACES: dict[Hashable, Space] = {}
+@lru_cache(maxsize=512)
+def _shelf(*_key: Hashable) -> list[Space]:
+    """Where the space for this key is kept; the manifolds themselves are no part of the key."""
+    return []
 
 
 def space_of(
@@ -166,8 +170,8 @@ def space_of(
     generators: Sequence[str | None],
     labels: Sequence[str],
 ) -> Space:
-    key = (*map(fingerprint, manifolds), *slots, *generators, *labels)
-    if key not in _SPACES:
+    shelf = _shelf(*map(fingerprint, manifolds), *slots, *generators, *labels)
+    if not shelf:
         rows = zip(manifolds, slots, generators, labels, strict=True)
-        _SPACES[key] = Space([Part(*row) for row in rows])
-    return _SPACES[key]
+        shelf.append(Space([Part(*row) for row in rows]))
+    return shelf[0]

@@ -1,5 +1,7 @@
 """The coefficients of explicit Runge-Kutta methods."""
 
+from __future__ import annotations
+
 import json
 from functools import cache
 from importlib.resources import files

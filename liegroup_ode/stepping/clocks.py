@@ -70,10 +70,10 @@ class FixedClock:
         return moved._replace(signal=np.where(attempt.converged, signal, NOT_CONVERGED)), attempt
 
 
-def _scales(orders: Orders, sizes: State) -> State:
+def _scales(orders: Orders, clock: Clock, sizes: State) -> State:
     rtol = tree_map(lambda x: np.maximum(x, EPSILON), orders.rtol)  # no step can beat rounding
     rows = zip(sizes, rtol, orders.atol, strict=True)
-    return tuple((absolute + TINY) + relative * size for size, relative, absolute in rows)
+    return tuple((a * clock.atol_scale + TINY) + r * size for size, r, a in rows)
 
 
 def _mean_square(values: State, scales: State) -> Array:
@@ -92,7 +92,7 @@ class AdaptiveClock:
         slope, calls = flat.slope(y, lane.memory), f.calls
 
         def choose(_: Array) -> tuple[Any, ...]:
-            scales, room = _scales(orders, tree_map(abs, y)), abs(orders.stop - clock.t)
+            scales, room = _scales(orders, clock, tree_map(abs, y)), abs(orders.stop - clock.t)
             size, speed = (np.sqrt(_mean_square(x, scales)) for x in (y, slope))
             scaled = (size >= 1e-5) & (speed >= 1e-5)
             trial = np.where(scaled, 0.01 * size / speed, 1e-6)
@@ -115,9 +115,10 @@ class AdaptiveClock:
         stuck = ~all_finite(slope) & (orders.stop != clock.t)
         return clock._replace(h=h, signal=np.where(stuck, NOT_FINITE, GO))
 
-    def _squared_error(self, orders: Orders, y: State, attempt: Attempt) -> Array:
+    def _squared_error(self, orders: Orders, lane: Lane, attempt: Attempt) -> Array:
+        y = lane.point.y
         sizes = tree_map(lambda a, b: np.where(abs(a) > abs(b), abs(a), abs(b)), y, attempt.end.y)
-        scales = _scales(orders, sizes)
+        scales = _scales(orders, lane.clock, sizes)
         if len(attempt.errors) == 1:
             return _mean_square(attempt.errors[0], scales)
         fine, coarse = (_mean_square(error, scales) for error in attempt.errors)
@@ -135,7 +136,7 @@ class AdaptiveClock:
         h = t - clock.t
         attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
 
-        error = self._squared_error(orders, lane.point.y, attempt)
+        error = self._squared_error(orders, lane, attempt)
         finite = all_finite((attempt.end.y, attempt.memory))
         accepted = (error < 1) & finite
         factor = SAFETY * error ** (-self.exponent / 2)

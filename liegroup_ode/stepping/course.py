@@ -39,6 +39,7 @@ class Course(NamedTuple):
     dense: bool
     event_rules: np.ndarray  # (direction, the occurrence that ends the run) for each event
     scipy_rules: bool  # steps that do not look ahead, and a root at t0 counts
+    small_start: float  # atol shrinks with a start below this size
 
     @property
     def least_trend(self) -> float:

@@ -21,6 +21,9 @@ class DenseOutput:
     ) -> None:
         self.plan, self.steps, self.params, self.alive = plan, steps, params, alive
 
+    def __reduce__(self) -> Any:
+        raise TypeError("dense output is compiled code, and cannot be pickled; give t_eval instead")
+
     def __call__(self, times: np.ndarray) -> np.ndarray:
         """Flat states, one row for each time."""
         plan, starts, sign = self.plan, self.steps[:, 3], np.sign(self.steps[0, 4])

@@ -5,6 +5,8 @@ two inner points, and split there until every function is plainly free of roots 
 linear. The log's rows are (member, event, t, y).
 """
 
+from numba.extending import register_jitable
+
 from ..jit.pointers import doubles
 from .buffers import (
     Job,
@@ -50,13 +52,22 @@ def _crosses(job: Job, k: int, before: float, after: float, at_start: bool) -> b
     return (rises and wanted >= 0) or (falls and wanted <= 0)
 
 
+@register_jitable
+def may_hide_roots(a: float, p: float, q: float, b: float) -> bool:
+    """Whether these values, in order, are neither plainly clear of zero nor nearly linear."""
+    undefined = (a != a) + (p != p) + (q != q) + (b != b)
+    if undefined:  # a root may lie just before the function's domain ends
+        return undefined < 4
+    bend = max(abs(p - a - INNER[0] * (b - a)), abs(q - a - INNER[1] * (b - a)))
+    clearance = max(min(a, b, p, q), -max(a, b, p, q))
+    return bend > clearance / 2 and bend > abs(b - a) / 16
+
+
 @helper
 def _is_resolved(job: Job, left: int, first: int, second: int, right: int) -> bool:
     for k in range(1, 1 + job.event_count):
         a, b, p, q = doubles(left)[k], doubles(right)[k], doubles(first)[k], doubles(second)[k]
-        bend = max(abs(p - a - INNER[0] * (b - a)), abs(q - a - INNER[1] * (b - a)))
-        clearance = max(min(a, b, p, q), -max(a, b, p, q))
-        if bend > clearance / 2 and bend > abs(b - a) / 16:
+        if may_hide_roots(a, p, q, b):
             return False
     return True
 

@@ -48,6 +48,7 @@ from .records import (
     SEGMENT,
     SIGNAL,
     STATUS,
+    STEADY_STATE,
     STEPS,
     STOP,
     SUCCESS,
@@ -203,9 +204,11 @@ def _settle(job: Job, lane: int) -> None:
             job, at(job, job.state, Y, lane), at(job, job.previous, Y, lane), job.carried_size - Y
         )
     at_stop = get(job, job.state, T, lane) == get(job, job.orders, STOP, lane)
-    if signal >= NOT_FINITE:
+    last_segment = get(job, job.seats, SEGMENT, lane) == job.segment_count - 1
+    # A system at rest may be waiting for what happens at a later stop.
+    if signal >= NOT_FINITE and (signal != STEADY_STATE or last_segment):
         outcome = signal
-    elif at_stop and get(job, job.seats, SEGMENT, lane) == job.segment_count - 1:
+    elif at_stop and last_segment:
         outcome = SUCCESS
     elif job.halt:
         outcome = INTERRUPTED

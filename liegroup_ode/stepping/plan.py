@@ -1,6 +1,6 @@
 """A plan: all the kernels of one model under one method, and the layouts of their buffers."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +112,11 @@ class Plan:
         """Begin a run, or begin again after a stop."""
         f = TracedField(self.model, params)
         lane = lane._replace(memory=self.stepper.begin(f, lane.clock.t, lane.point.y))
-        clock = self.clock.begin(f, orders, lane._replace(clock=lane.clock._replace(signal=GO)))
+        size = largest(lane.point.y)
+        scale = np.where((size > 0) & (size < orders.small_start), size / orders.small_start, 1.0)
+        scale = np.where(lane.clock.steps == 0, scale, lane.clock.atol_scale)
+        clock = lane.clock._replace(signal=GO, atol_scale=scale)
+        clock = self.clock.begin(f, orders, lane._replace(clock=clock))
         signal = np.where(clock.signal == GO, WAKE, clock.signal)
         return lane._replace(clock=_as_floats(clock, signal, f))
 
@@ -163,15 +167,14 @@ def _as_floats(clock: Clock, signal: Array, f: TracedField) -> Clock:
     return tree_map(lambda x: 1.0 * x, clock)
 
 
-MAX_PLANS = 256
-_plans: dict[Any, Plan] = {}
+@lru_cache(maxsize=256)
+def _shelf(*_key: Any) -> list[Plan]:
+    """Where the plan for this key is kept; the method itself is no part of the key."""
+    return []
 
 
 def plan_for(model: Model, method: Method, features: Features) -> Plan:
-    key = model, type(method), method.key, features
-    plan = _plans.get(key)
-    if plan is None:
-        if len(_plans) >= MAX_PLANS:
-            _plans.pop(next(iter(_plans)), None)
-        plan = _plans[key] = Plan(model, method, features)
-    return plan
+    shelf = _shelf(model, type(method), method.key, features)
+    if not shelf:
+        shelf.append(Plan(model, method, features))
+    return shelf[0]

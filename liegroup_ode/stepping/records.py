@@ -21,6 +21,7 @@ class Clock(NamedTuple):
     evaluations: Any
     retrying: Any
     ideal: Any  # the step that the last accepted one would best have been
+    atol_scale: Any
 
 
 class Orders(NamedTuple):
@@ -35,6 +36,7 @@ class Orders(NamedTuple):
     dt: Any  # the fixed step, or the first adaptive one (zero to have it chosen)
     max_step: Any
     least_trend: Any  # the most that a step is cut in anticipation
+    small_start: Any  # atol shrinks with a start below this size
     steady: Any
     owner: Any  # tells apart the runs that share a kernel
     rtol: Any

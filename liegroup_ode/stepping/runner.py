@@ -152,7 +152,8 @@ class Runner:
         scalars = Orders(
             active=0, stop=0, wake_time=0, wake_steps=0, t0=course.t0, direction=course.direction,
             dt=course.dt, max_step=course.max_step, least_trend=course.least_trend,
-            steady=course.steady, owner=self.owner, rtol=None, atol=None,
+            small_start=course.small_start, steady=course.steady,
+            owner=self.owner, rtol=None, atol=None,
         )[:SCALAR_ORDERS]  # fmt: skip
         if self.lanes == 1:  # one assignment is much quicker than one for each
             self.buffers["orders"][:SCALAR_ORDERS, 0], scalars = scalars, ()

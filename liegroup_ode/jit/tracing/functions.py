@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .array import (
@@ -221,6 +222,25 @@ def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
 def clipped_row(table: Any, index: Any) -> Any:
     """table[index], with the index clipped to the table. It cannot fail, so it can be traced."""
     return table[min(max(index, 0), len(table) - 1)]
+
+
+# While it is set, plain Python notes here which table it searched (by id) and for what.
+heard_reads: ContextVar[list[tuple[int, float]] | None] = ContextVar("heard_reads", default=None)
+
+
+def _piece_index(table: Any, value: Any) -> Any:
+    return np.searchsorted(table, value, side="right") - 1
+
+
+def piece_index(table: Any, value: Any) -> Any:
+    """The index of the last entry of a sorted table that is at most `value`."""
+    if (heard := heard_reads.get()) is not None:
+        heard.append((id(table), float(value)))
+    return _piece_index(table, value)
+
+
+implements(piece_index)(_piece_index)
+overload(piece_index, strict=False)(lambda table, value: _piece_index)
 
 
 @implements(clipped_row)
