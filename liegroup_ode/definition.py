@@ -76,6 +76,8 @@ class Flow:
         if not callable(function):
             raise TypeError(f"a function g(t, y, *args) must be decorated, not {function!r:.60}")
         name = getattr(function, "__name__", type(function).__name__)
+        if name == "<lambda>":  # it names nothing, so it must not replace another
+            name = f"<lambda {len(self.invariants) + len(self.observables)}>"
         self.invariants.pop(name, None)
         self.observables.pop(name, None)
         table[name] = function

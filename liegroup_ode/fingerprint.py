@@ -11,6 +11,7 @@ import numpy as np
 
 from .arrangement import Arrangement
 from .jit import tree_leaves
+from .jit.backends.allowed import MODULES
 from .jit.backends.snapshot import Snapshot, walk
 
 PACKAGE = str(Path(__file__).parent)
@@ -48,11 +49,11 @@ def _code_text(code: CodeType) -> str:
 
 
 def _settings(snapshots: Iterable[Snapshot]) -> list[Any]:
-    """The numbers, flags and words in these values."""
+    """The numbers, flags, words and names of library functions in these values."""
     found: list[Any] = []
     for snapshot in snapshots:
         fixed = [part[1] for part in walk(snapshot.signature) if part[0] == "fixed"]
-        found += [*snapshot.leaves, *(x for x in fixed if isinstance(x, (bool, str, range)))]
+        found += [*snapshot.leaves, *(getattr(x, "__name__", x) for x in fixed if x not in MODULES)]
     return found
 
 

@@ -51,7 +51,8 @@ class Problem:
 
     def replace(self, **changes: Any) -> "Problem":
         """A problem that differs in the given arguments of the constructor."""
-        return Problem(**(vars(self) | changes))
+        named_by_flow = {"name": None} if self.name == self.flow.name else {}
+        return Problem(**(vars(self) | named_by_flow | changes))
 
     def solve(self, **options: Any) -> Solution:
         """Solve it, with the options of `solve`."""
@@ -137,7 +138,9 @@ class Prepared:
             binding = arrangement.binding
             start = binding.start if y0 is None else as_start(y0, self._problem.flow)
             fresh = binding.refreshed(self._problem.args if args is None else _single_args(args))
-            if fresh is None or t_span is not None or not _fits(start, binding.start):
+            # A checkpoint belongs to one set of inputs, which only a full solve compares.
+            other = t_span is not None or self._options.checkpoint
+            if fresh is None or other or not _fits(start, binding.start):
                 given = {"y0": y0, "args": args, "t_span": t_span}
                 changed = self._problem.replace(**{k: v for k, v in given.items() if v is not None})
                 return solve_once(changed._arrange(self._options))
@@ -217,8 +220,8 @@ def solve(
     tstops : array_like, optional
         Times to land on. Each side of a stop sees only its own side of a jump in the field.
     steady_state : float, optional
-        Stop once no entry of the state changes faster than this over a step, and no stop
-        lies ahead.
+        Stop once no entry of the state changes faster than this, for three steps running and
+        without speeding up, and no stop lies ahead.
     monitor : bool
         Look at the defect and the invariants after every step (the default).
     check_start : bool

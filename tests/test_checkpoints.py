@@ -100,6 +100,15 @@ def test_other_inputs_and_other_files_are_refused_and_left_alone(tmp_path):
         solve(checkpoint=tmp_path / "missing" / "run.npz")
 
 
+def test_a_prepared_run_and_a_library_function_are_inputs_too(tmp_path):
+    problem = lo.Problem(lambda t, y, k, g: -k * g(y), (0, 1), 1.0, args=(1.0, np.sin))
+    run = problem.prepare(checkpoint=tmp_path / "run.npz")
+    assert run().final == run().final == problem.solve().final
+    for changes in ({"args": (2.0, np.sin)}, {"args": (1.0, np.cos)}, {"y0": 2.0}):
+        with pytest.raises(ValueError, match=f"differs in {next(iter(changes))};"):
+            run(**changes)
+
+
 def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, monkeypatch):
     options = {
         "method": "rkmk4",
@@ -164,19 +173,22 @@ def test_killed_processes_resume_to_the_same_bits(tmp_path):
     assert_same(lo.load(path), expected)
 
 
-def interrupt_when_running(monkeypatch):
+@pytest.fixture
+def ctrl_c_soon(monkeypatch):
     """Send Ctrl-C a moment after the first round, when all compiling is over."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
     monkeypatch.setattr(Progress, "__call__", lambda *_: timer.ident or timer.start())
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @posix
 @pytest.mark.parametrize("backend", ["unrolled", "python"])
 @pytest.mark.parametrize("checkpoint", [None, "run.npz"])
-def test_ctrl_c_keeps_the_part_computed(backend, checkpoint, tmp_path, monkeypatch):
+def test_ctrl_c_keeps_the_part_computed(backend, checkpoint, tmp_path, ctrl_c_soon):
     problem = lo.Problem(lambda t, y: 1.0, (0, 1e10), 0.0)
     options = {"method": "euler", "dt": 1.0, "backend": backend}
-    interrupt_when_running(monkeypatch)
     with pytest.raises(KeyboardInterrupt) as raised:
         problem.solve(checkpoint=checkpoint and tmp_path / checkpoint, **options)
     part = raised.value.solution
@@ -187,8 +199,7 @@ def test_ctrl_c_keeps_the_part_computed(backend, checkpoint, tmp_path, monkeypat
 
 
 @posix
-def test_ctrl_c_stops_every_worker(monkeypatch):
-    interrupt_when_running(monkeypatch)
+def test_ctrl_c_stops_every_worker(ctrl_c_soon):
     y0, threads = lo.Batch(np.zeros(100)), threading.active_count()
     with pytest.raises(KeyboardInterrupt) as raised:
         lo.solve_ensemble(lambda t, y: 1.0, (0, 1e11), y0, method="euler", dt=1.0, workers=2)

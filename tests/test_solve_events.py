@@ -134,7 +134,7 @@ def test_an_event_must_give_one_real_number(event):
 def test_steady_from_the_start(method):
     sol = lo.solve(constant, (0, 1e6), 7.0, args=0.0, steady_state=1e-9, **accurate(method))
     assert (sol.status, sol.success, sol.final) == ("steady_state", True, 7)
-    assert sol.stats.steps <= 1
+    assert sol.stats.steps == 3  # the calm steps that it waits for
 
 
 @controls
@@ -157,3 +157,9 @@ def test_a_root_just_before_the_event_is_undefined():
 def test_a_comparison_is_no_event():
     with pytest.raises(TypeError, match="changes sign"):
         lo.solve(lambda t, y: 1.0, (0, 2), 0.0, events=lambda t, y: y > 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"dt": 1e-5}])
+def test_a_start_from_rest_is_no_steady_state(options):
+    sol = lo.solve(lambda t, y: -t * y * y, (0, 10), 1.0, steady_state=1e-4, **options)
+    assert sol.final == pytest.approx(1 / 51, rel=1e-6)

@@ -233,8 +233,8 @@ def test_bad_signals(arguments, name):
 @pytest.mark.parametrize("options", [{}, {"dt": 0.01}])
 def test_rest_before_a_pulse_is_no_steady_state(options):
     pulse = lo.Signal([0, 5, 6], [0, 1, 0], kind="hold")
-    sol = lo.solve(lambda t, y: pulse(t), (0, 1000), 0.0, steady_state=1e-6, **options)
-    assert sol.status == "steady_state" and 6 < sol.t_final < 1000
+    sol = lo.solve(lambda t, y: pulse(t), (0, 1e6), 0.0, steady_state=1e-6, **options)
+    assert sol.status == "steady_state" and 6 < sol.t_final < 1e6
     assert sol.final == pytest.approx(1, rel=1e-12)
 
 

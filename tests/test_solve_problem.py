@@ -170,3 +170,12 @@ def test_the_default_tolerance_follows_a_tiny_start(method):
     y0 = lo.Batch(np.outer(sizes, [1, 0]))
     runs = lo.solve_ensemble(lambda t, y: np.array([y[1], -y[0]]), (0, 100), y0, method=method)
     np.testing.assert_allclose(runs.final[:, 0] / sizes, np.cos(100), rtol=1e-5)
+
+
+def test_names_follow_their_functions():
+    assert lo.problems.wh2().replace(flow=lo.flows.wh4).name == "wh4"
+    flow = lo.Flow(lambda t, y: 1.0)
+    flow.observable(lambda t, y: 2 * y)
+    flow.observable(lambda t, y: 3 * y)
+    observed = lo.solve(flow, (0, 1), 0.0, save="final").observed
+    np.testing.assert_allclose(list(observed.values()), [[2], [3]])

@@ -80,7 +80,7 @@ class Reference:
             run = self._try("rkmk853", TOLERANCES)  # the manifold repels
         if not run.success:
             failure = IntegrationError(run)
-            failure.add_note("This was the reference run: shorten t_span, or give a reference.")
+            failure.add_note("(That was the reference run: shorten t_span, or give a reference.)")
             raise failure
         if self.uncertainty > TIGHT:
             self.notes.append(

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.integrate import BDF, LSODA, DenseOutput, OdeSolution, OdeSolver
 from scipy.integrate._ivp.ivp import OdeResult
 
-from ..stepping.events import INNER, MAX_SAMPLES
+from ..stepping.events import INNER, MAX_SAMPLES, may_hide_roots
 from ..stepping.records import EPSILON
 from .call import Call
 from .screening import is_pure
@@ -66,7 +66,7 @@ class RootSearch:
             has_room = len(done) + len(ahead) < MAX_SAMPLES
             if has_room and abs(b - a) > 64 * EPSILON * max(abs(a), abs(b)):
                 (first, second), inner = inner or self._samples(step, _inner(a, b)), []
-                if any(map(_may_hide_roots, left[1], first[1], second[1], right[1])):
+                if any(map(may_hide_roots, left[1], first[1], second[1], right[1])):
                     ahead += second, first
                     continue
             done.append(ahead.pop())
@@ -88,13 +88,6 @@ def _value(event: Callable[..., Any], t: float, y: np.ndarray, args: tuple[Any, 
 
 def _inner(a: float, b: float) -> list[float]:
     return [a + share * (b - a) for share in INNER]
-
-
-def _may_hide_roots(a: float, p: float, q: float, b: float) -> bool:
-    """Whether these values, in order, are neither plainly clear of zero nor nearly linear."""
-    bend = max(abs(p - a - INNER[0] * (b - a)), abs(q - a - INNER[1] * (b - a)))
-    clearance = max(min(a, b, p, q), -max(a, b, p, q))
-    return bend > clearance / 2 and bend > abs(b - a) / 16
 
 
 def _between_roots(samples: list[Sample], k: int) -> list[float]:

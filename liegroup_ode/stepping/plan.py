@@ -18,6 +18,8 @@ from .model import Model, TracedField
 from .records import GO, STEADY_STATE, WAKE, Clock, Lane, Orders
 from .scipy_clock import SciPyClock
 
+CALM_STEPS = 3
+
 
 class Features(NamedTuple):
     """The options that change what is compiled. Numbers never do."""
@@ -134,10 +136,8 @@ class Plan:
         )
         signal = np.where(wanted, WAKE, GO)
         if self.features.stops_when_steady:
-            change = combine((1, -1, 1, -1), (end.y, lane.point.y, end.low, lane.point.low))
-            signal = np.where(
-                largest(change) <= orders.steady * abs(clock.taken), STEADY_STATE, signal
-            )
+            clock = _count_calm_steps(orders, clock, lane.point, end)
+            signal = np.where(clock.calm_steps >= CALM_STEPS, STEADY_STATE, signal)
         signal = np.where(orders.active, np.where(clock.signal == GO, signal, clock.signal), GO)
         stages = attempt.stages if self.features.interpolates else None
         return Lane(_as_floats(clock, signal, f), end, peaks, attempt.memory, stages)
@@ -162,6 +162,17 @@ class Plan:
         return t, tree_map(lambda new, old: new.astype(old.dtype), y, dense.y), 1.0 * f.calls
 
 
+def _count_calm_steps(orders: Orders, clock: Clock, start: Point, end: Point) -> Clock:
+    """One slow step proves nothing: a flow may start from rest, or pass a turning point."""
+    change = combine((1, -1, 1, -1), (end.y, start.y, end.low, start.low))
+    rate, stands = largest(change) / abs(clock.taken), clock.signal == GO
+    count = np.where((rate <= orders.steady) & (rate <= clock.rate), clock.calm_steps + 1, 0)
+    return clock._replace(
+        rate=np.where(stands, rate, clock.rate),
+        calm_steps=np.where(stands, count, clock.calm_steps),
+    )
+
+
 def _as_floats(clock: Clock, signal: Array, f: TracedField) -> Clock:
     clock = clock._replace(signal=signal, evaluations=clock.evaluations + f.calls)
     return tree_map(lambda x: 1.0 * x, clock)
@@ -174,7 +185,8 @@ def _shelf(*_key: Any) -> list[Plan]:
 
 
 def plan_for(model: Model, method: Method, features: Features) -> Plan:
-    shelf = _shelf(model, type(method), method.key, features)
+    key: Any = model, type(method), method.key, features
+    shelf = _shelf(*key)
     if not shelf:
         shelf.append(Plan(model, method, features))
     return shelf[0]

@@ -22,6 +22,8 @@ class Clock(NamedTuple):
     retrying: Any
     ideal: Any  # the step that the last accepted one would best have been
     atol_scale: Any
+    rate: Any  # of the state's change in the last step, where a steady state is looked for
+    calm_steps: Any
 
 
 class Orders(NamedTuple):
