@@ -91,11 +91,24 @@ def solve_ensemble(
     task = _Task(flow, read_span(t_span), members.first_start, members.first_args,
                  tuple(members.parts), tuple(members.args), read, threads)  # fmt: skip
     run = task.arranged(members.batches)
+    _require_common_stops(run.arrangement, members)
     run.check_starts()
     remote = task._replace(options=read._replace(checkpoint=None, progress=False))
     solution = run.run(executor, remote)
     report_failures(solution, on_failure)
     return solution
+
+
+def _require_common_stops(arrangement: Arrangement, members: Members) -> None:
+    """All members land on the stops of the first, so another's pulse could be passed over."""
+    binding, options = arrangement.binding, arrangement.options
+    if not binding.stops or options.tstops is not None or options.max_step < np.inf:
+        return
+    if any(binding.refreshed(members.args_of(i)) is None for i in members.extremes()):
+        raise ValueError(
+            "the members read a Signal at different times, and an ensemble has one set of stops; "
+            "give tstops, or max_step"
+        )
 
 
 def report_failures(solution: EnsembleSolution, on_failure: str | None) -> None:

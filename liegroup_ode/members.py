@@ -8,10 +8,12 @@ from .binding import as_start
 from .definition import Flow
 from .inputs import Batch
 
+MAX_ENTRIES = 16
 
-def _first(values: np.ndarray) -> Any:
+
+def _member(values: np.ndarray, index: int) -> Any:
     """A boolean scalar would be compiled in as a constant; as an array it stays an input."""
-    return values[0, ...] if values.dtype.kind == "b" else values[0]
+    return values[index, ...] if values.dtype.kind == "b" else values[index]
 
 
 class Members:
@@ -33,7 +35,18 @@ class Members:
         self.first_start = as_start(first if several else first[0], flow)
         if several and self.parts and not self.first_start.is_tuple:
             raise ValueError(f"y0 is one array on {flow.manifold!r}: give one Batch for all of it")
-        self.first_args = tuple(_first(x.values) if isinstance(x, Batch) else x for x in args)
+        self._given_args = args
+        self.first_args = self.args_of(0)
+
+    def args_of(self, index: int) -> tuple[Any, ...]:
+        return tuple(
+            _member(x.values, index) if isinstance(x, Batch) else x for x in self._given_args
+        )
+
+    def extremes(self) -> set[int]:
+        """The members in which an entry of a batched argument is least or greatest."""
+        tables = [x.real.reshape(self.count, -1)[:, :MAX_ENTRIES] for x in self.args.values()]
+        return {int(i) for x in tables for i in (*x.argmin(axis=0), *x.argmax(axis=0))}
 
     @property
     def batches(self) -> list[np.ndarray]:

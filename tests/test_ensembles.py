@@ -191,3 +191,18 @@ def test_each_member_has_its_own_boolean(backend):
         runs = lo.solve_ensemble(field, (0, 1), 1.0, args=args, backend=backend)
         np.testing.assert_allclose(runs.final, np.exp([-1, 2, -3]), rtol=1e-7)
     assert [member.final for member in runs[1:]] == runs.final[1:].tolist()
+
+
+def test_members_that_read_a_signal_at_their_own_times_need_stops():
+    blip, delays = lo.Signal([0, 1, 1.01], [0, 100, 0], kind="hold"), np.array([3.0, 7.0, 3.0])
+
+    def solve(args, **options):
+        return lo.solve_ensemble(
+            lambda t, y, k, d: k * blip(t - d), (0, 50), 0.0, args=args, **options
+        )
+
+    np.testing.assert_allclose(solve((lo.Batch(delays), 2.0)).final, delays, rtol=1e-9)
+    with pytest.raises(ValueError, match="at different times"):
+        solve((1.0, lo.Batch(delays)))
+    stops = np.add.outer(delays, blip.t).ravel()
+    np.testing.assert_allclose(solve((1.0, lo.Batch(delays)), tstops=stops).final, 1, rtol=1e-9)
