@@ -118,7 +118,7 @@ def _load_matlab(content: bytes) -> dict[str, Any]:
     if content.startswith(b"MATLAB 7.3"):
         raise ValueError("MATLAB 7.3 (HDF5) files are not read; save it again with -v7")
     with _decoding("a binary MAT-file (save -v7)"):
-        variables = loadmat(io.BytesIO(content))
+        variables = loadmat(io.BytesIO(content), spmatrix=False)
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
@@ -141,7 +141,7 @@ def _load_matrix_market(text: str) -> Any:
         if not entry.fullmatch(line):
             raise ValueError(f"line {n}: {line[:60]!r} is not a finite '{layout} {field}' entry")
     with _decoding("Matrix Market"):
-        return mmread(io.BytesIO(content))
+        return mmread(io.BytesIO(content), spmatrix=False)
 
 
 def _candidates(variables: dict[str, Any], name: str | None) -> dict[str, Any]:
