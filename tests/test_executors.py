@@ -75,7 +75,7 @@ if __name__ == "__main__":
         start = [0.6, 0, 0.8]
         return lo.solve_ensemble(top, (0, 3000), start, args=(inertias,), dt=0.01, **options)
     local, killed = solve(), []
-    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
         with Client(cluster) as client:
             client.get_task_stream()
@@ -123,7 +123,7 @@ def test_a_study_on_a_cluster_equals_the_local_one():
 
     problem, methods = lo.problems.kepler(orbits=1), ["heun", "rk4"]
     with Client(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as client:
         remote = lo.analysis.convergence(problem, methods, executor=client)
     np.testing.assert_array_equal(

@@ -167,7 +167,7 @@ def test_matrix_charts_round_without_bias(method, manifold, shape, dtype, genera
     times = 0.25 * np.r_[0, np.geomspace(300, 3e4, 9).round()]
     problem = frames(manifold, shape, dtype, generator).problem((0, times[-1]), method == "magnus4")
     run = problem.prepare(method=method, dt=0.25, t_eval=times)
-    y = np.array([run(y0=y0).y for y0 in manifold.random((6, *shape), 0, dtype)], np.clongdouble)
+    y = np.array([run(y0=y0).y for y0 in manifold.random((24, *shape), 0, dtype)], np.clongdouble)
     gram = star(y) @ y
     errors = np.linalg.norm((gram - gram[:, :1]).astype(complex), axis=(2, 3))
     assert errors.max() < 5e-14

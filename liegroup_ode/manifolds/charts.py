@@ -224,8 +224,10 @@ class LowRankCayley:
         identity, k, t = np.eye(len(s)), adjoint(y) @ p, adjoint(p) @ p
         # j = (Y* Y)^-1 (I - k/2). The identity is added last: the reciprocal of a number just
         # under one is often nearly a tie, always rounds up, and would make the defect drift.
-        gram = adjoint(y) @ y
-        offset = -accretive_inverse(gram) @ (gram - identity + k / 2)
+        # Y* Y itself hardly changes, so it would round alike at each step; its halves do change.
+        top, bottom = y[: len(y) // 2], y[len(y) // 2 :]
+        excess = (adjoint(top) @ top - identity) + adjoint(bottom) @ bottom
+        offset = accretive_inverse(identity + excess) @ (excess @ (k / 2 - identity)) - k / 2
         j = identity + offset
         a = accretive_inverse(identity + (offset + adjoint(k) @ j / 2 + t / 4))
         b = adjoint(k) @ (j @ a) + t @ a / 2  # equal to 2 (I - j a), without its cancellation
@@ -242,7 +244,10 @@ class LowRankExponential:
         self.manifold = manifold
 
     def freeze(self, y: Array, value: Array) -> tuple[Array, Array]:
-        return self.manifold.factor(y, value), self.manifold.columns(y)
+        """Any (P / s, s Y) is the same field. With s = 1, Y* Y would round alike at each step."""
+        columns = self.manifold.columns(y)
+        s = 1.25 + np.sum(columns[0].real) / (4 * columns.shape[1])
+        return self.manifold.factor(y, value) * (1 / s), s * columns
 
     def move(self, y: Array, fields: tuple[tuple[Array, Any], ...]) -> Array:
         factors, points = zip(*fields, strict=True)
