@@ -208,7 +208,8 @@ print(lo.__file__, lo.solve(lambda t, y: -y, (0, 1), 1.0, dt=0.001).final)
 solution = lo.solve(f, (0, 1), 1.0, dt=0.001)
 print(solution.final, solution.stats.backend)
 """
-    source, *finals, backend = finish(start(tmp_path, "-i", "-q", HOME=str(home)), typed)
+    places = {"HOME": str(home), "PYTHON_HISTORY": str(tmp_path / "history")}
+    source, *finals, backend = finish(start(tmp_path, "-i", "-q", **places), typed)
     assert Path(source).parent.samefile(package) and backend == "numba"
     assert list(map(float, finals)) == pytest.approx([np.exp(-1)] * 2)
     assert not list(tmp_path.rglob("*.nb[ic]"))

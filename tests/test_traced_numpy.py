@@ -152,7 +152,8 @@ def test_the_tables_leave_out_no_traced_function():
     listed |= {x for x in allowed.CALLABLES if str(getattr(x, "__module__", "")).startswith("numpy")
                and not isinstance(x, np.ufunc)}  # fmt: skip
     missing = {x.__name__ for x in listed - used}
-    assert missing == {"fill_diagonal", "clipped_row", "float", "complex", "max", "min"}
+    of_signals = {"clipped_row", "piece_index"}
+    assert missing == {"fill_diagonal", "float", "complex", "max", "min", *of_signals}
 
 
 @pytest.mark.parametrize("n", [2, 15])
