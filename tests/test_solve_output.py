@@ -254,3 +254,17 @@ def test_a_signal_read_at_another_time_brings_the_right_stops(backend):
 def test_a_signal_whose_stops_cannot_be_placed_says_so():
     with pytest.warns(UserWarning, match="give tstops or max_step"):
         lo.solve(lambda t, y: BLIP(t % 3), (0, 50), 0.0)
+
+
+@pytest.mark.parametrize("backend", ["unrolled", "numba", "python"])
+def test_dense_output_never_follows_an_argument_changed_later(backend):
+    k = np.ones(1)
+    options = {"method": "gauss4", "dt": 0.1, "dense_output": True, "backend": backend}
+    sol = lo.solve(lambda t, y, k: -k[0] * y, (0, 1), 1.0, args=(k,), **options)
+    assert sol(0.55) == pytest.approx(np.exp(-0.55), rel=1e-6)
+    k *= 5
+    if backend == "python":
+        with pytest.raises(ValueError, match="have changed since the run"):
+            sol(0.55)
+    else:
+        assert sol(0.55) == pytest.approx(np.exp(-0.55), rel=1e-6)
