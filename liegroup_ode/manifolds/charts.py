@@ -118,6 +118,9 @@ class Flat:
 
     tangent = commit
 
+    def bracket(self, a: Array, b: Array) -> Array:
+        return np.zeros_like(a)
+
     def freeze(self, y: Array, value: Array) -> tuple[Array, None]:
         return self.slope(y, value), None
 
@@ -162,6 +165,9 @@ class Exponential(_AlgebraChart):
 
     def commit(self, y0: Array, u: Array) -> Array:
         return self.action.act(y0, self.action.manifold.expm1(u))
+
+    def bracket(self, a: Array, b: Array) -> Array:
+        return self.action.bracket(a, b)
 
     def freeze(self, y: Array, value: Array) -> tuple[Array, None]:
         return self.slope(y, value), None

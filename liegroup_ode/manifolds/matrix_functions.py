@@ -5,6 +5,7 @@ accurate increment to the state, which compensated summation can keep.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +20,18 @@ SMALL_ANGLE = 1 / 16
 DIRECT_INVERSE = 4
 POLAR_ITERATIONS = 200
 REFINEMENTS = 3.0
+
+# With these, `_scaled_series` expands to the Taylor polynomials of exp(x) - 1 and phi1(x) - 1.
+EXP_SERIES = (
+    4.569108992776174e-05, 0.0002741465395665704, 0.0021931723165325634, 0.021826388294580373,
+    0.11894878523153073, 1.3093238729699403, 0.012167782611674359, 0.11462406647918726,
+    5.5174437753376075, 0.016586640008573295, 1 / 2, 1,
+)  # fmt: skip
+PHI1_SERIES = (
+    1.2672428274337011e-05, 8.237078378319058e-05, 0.0007207443581029176, 0.004943407785472297,
+    0.07898194181309086, 0.6290952777526485, 0.007432802477952088, 0.017039225295170334,
+    3.2072416068113285, 0.03094737049691153, 1 / 6, 1 / 2,
+)  # fmt: skip
 
 _lapack_inverse = through_python(lambda x: np.linalg.inv(x) if np.isfinite(x).all() else x)
 _lapack_determinant = through_python(lambda x: np.linalg.det(x) if np.isfinite(x).all() else np.nan)
@@ -36,44 +49,41 @@ def _halving(size_squared: Array, radius: float) -> Array:
     return while_loop(halve, outside(size_squared), size_squared, 1.0)[1]
 
 
-def _scaled_phi1(x: Array) -> tuple[Array, Array, Array]:
-    """(s, s x, phi1(s x)): twelve terms, grouped after Paterson and Stockmeyer (1973)."""
+def _scaled_series(x: Array, c: tuple[float, ...]) -> tuple[Array, Array]:
+    """(s, the terms of degree 1 to 12 at s x), in four products (Sastre 2018)."""
     square = x @ x
     scale = _halving(np.sqrt(squared_norm(square)), TAYLOR_RADIUS)  # |x^2| bounds far tighter
     x, square = scale * x, (scale * scale) * square
-    cube, identity = square @ x, np.eye(len(x))
-
-    def terms(k: int, rest: Array = 0.0) -> Array:
-        """The identity comes last, or it would swallow the smallest terms at every step alike."""
-        first, second, third = (1 / math.factorial(k + i) for i in (1, 2, 3))
-        return first * identity + (second * x + (third * square + rest))
-
-    return scale, x, terms(0, cube @ terms(3, cube @ terms(6, cube @ terms(9))))
+    cube = square @ x
+    y = cube @ (c[0] * cube + c[1] * square + c[2] * x)
+    top = (y + c[3] * cube + c[4] * square + c[5] * x) @ (y + c[6] * cube + c[7] * square)
+    # The largest term comes last, or it would swallow the smallest at every step alike.
+    return scale, top + c[8] * y + c[9] * cube + c[10] * square + c[11] * x
 
 
 @outlined
 def expm1(x: Array) -> Array:
     """exp(x) - I, by scaling and squaring."""
-    scale, x, phi = _scaled_phi1(x)
+    scale, e = _scaled_series(x, EXP_SERIES)
 
     def double(scale: Array, e: Array) -> tuple[Array, ...]:
         return 2 * scale < 1, 2 * scale, 2 * e + e @ e
 
-    return while_loop(double, scale < 1, scale, x @ phi)[1]
+    return while_loop(double, scale < 1, scale, e)[1]
 
 
 @outlined
 def phi1(x: Array) -> Array:
     """(exp(x) - I) / x."""
-    scale, _, phi = _scaled_phi1(x)
+    scale, rest = _scaled_series(x, PHI1_SERIES)
 
     def double(scale: Array, phi: Array) -> tuple[Array, ...]:
         return 2 * scale < 1, 2 * scale, phi + (scale / 2) * (phi @ x @ phi)
 
-    return while_loop(double, scale < 1, scale, phi)[1]
+    return while_loop(double, scale < 1, scale, np.eye(len(x)) + rest)[1]
 
 
-def _is_plane_rotation(u: Array) -> bool:
+def is_plane_rotation(u: Array) -> bool:
     """A real skew matrix of size up to 3 has u^3 = -angle^2 u."""
     return len(u) <= 3 and not np.iscomplexobj(u)
 
@@ -82,46 +92,50 @@ def _squared_angle(u: Array) -> Array:
     return sum(u[i, j] * u[i, j] for i in range(len(u)) for j in range(i)) + np.float64(0)
 
 
-def _rodrigues_series(angle2: Array, terms: int) -> tuple[Array, Array]:
-    """sin(a) / a and (1 - cos(a)) / a^2."""
-    sine = versine = 0.0
-    for k in reversed(range(terms)):
-        sine = 1 / math.factorial(2 * k + 1) - angle2 * sine
-        versine = 1 / math.factorial(2 * k + 2) - angle2 * versine
-    return sine, versine
-
-
-def skew_expm1(u: Array) -> Array:
-    """exp(u) - I for skew-Hermitian u; Rodrigues' formula where it applies."""
-    if not _is_plane_rotation(u):
-        return expm1(u)
+def rodrigues(u: Array, count: int) -> tuple[Array, ...]:
+    """Of sin(a) / a, (1 - cos(a)) / a^2 and (a - sin(a)) / a^3 the first `count`, at u's angle."""
     angle2 = _squared_angle(u)
 
-    def double(scale: Array, angle2: Array, sine: Array, versine: Array) -> tuple[Array, ...]:
-        return 2 * scale < 1, 2 * scale, 4 * angle2, sine * (1 - angle2 * versine), sine * sine / 2
+    def series(angle2: Array, terms: int) -> list[Array]:
+        sums: list[Array] = [0.0] * count
+        for k in reversed(range(terms)):
+            sums = [1 / math.factorial(2 * k + i + 1) - angle2 * x for i, x in enumerate(sums)]
+        return sums
+
+    def double(scale: Array, angle2: Array, *halves: Array) -> tuple[Array, ...]:
+        sine, versine, *third = halves
+        wholes = sine * (1 - angle2 * versine), sine * sine / 2
+        excess = [(x + sine * versine) / 4 for x in third]
+        return 2 * scale < 1, 2 * scale, 4 * angle2, *wholes, *excess
 
     def of_any_angle(*_: Array) -> tuple[Array, ...]:
         scale = _halving(angle2, RODRIGUES_RADIUS)
         halved = angle2 * (scale * scale)
-        return False, *while_loop(double, scale < 1, scale, halved, *_rodrigues_series(halved, 8))[
-            2:
-        ]
+        return False, *while_loop(double, scale < 1, scale, halved, *series(halved, 8))[2:]
 
-    sine, versine = while_loop(of_any_angle, angle2 > SMALL_ANGLE**2, *_rodrigues_series(angle2, 5))
+    return while_loop(of_any_angle, angle2 > SMALL_ANGLE**2, *series(angle2, 5))
+
+
+def skew_expm1(u: Array) -> Array:
+    """exp(u) - I for skew-Hermitian u; Rodrigues' formula where it applies."""
+    if not is_plane_rotation(u):
+        return expm1(u)
+    sine, versine = rodrigues(u, 2)
     return sine * u + versine * (u @ u)
 
 
 def skew_cayley1(u: Array) -> Array:
-    """cay(u) - I = (I - u/2)^-1 u for skew-Hermitian u."""
-    if _is_plane_rotation(u):
+    """cay(u) - I = 2 (I - u/2)^-1 - 2 I for skew-Hermitian u."""
+    if is_plane_rotation(u):
         return (u + u @ u / 2) * (1 / (1 + _squared_angle(u) / 4))
-    inverse = accretive_inverse(np.eye(len(u)) - u / 2)
+    half = _inverse1(u * -0.5)
 
     def refine(e: Array, passes: Array) -> tuple[Array, ...]:
-        return passes > 1, e + inverse @ (u - e + u @ e / 2), passes - 1
+        residual = u - e + u @ e / 2
+        return passes > 1, e + (residual + half @ residual), passes - 1
 
     # Without pivots the error grows as the square of the angle, so large angles are refined.
-    return while_loop(refine, squared_norm(u) > 16 * len(u), inverse @ u, REFINEMENTS)[0]
+    return while_loop(refine, squared_norm(u) > 16 * len(u), 2 * half, REFINEMENTS)[0]
 
 
 def cayley1(u: Array) -> Array:
@@ -132,22 +146,35 @@ def cayley1(u: Array) -> Array:
     return _lapack_inverse(matrix, like=matrix) @ u
 
 
-@outlined
-def accretive_inverse(x: Array) -> Array:
-    """The inverse of a matrix whose Hermitian part is positive definite.
+def _block_inverse(x: Array, shift: int, of_block: Callable[[Array], Array]) -> Array:
+    """(shift I + x)^-1 - shift I, where the Hermitian part of shift I + x is positive definite.
 
     Its Schur complements are such matrices too, so no pivoting, and no branch, is needed.
     """
     n, half = len(x), len(x) // 2
+    right_side = -x if shift else np.eye(n)
     if not is_traced(x):
-        return np.linalg.inv(x)
+        return np.linalg.solve(shift * np.eye(n) + x, right_side)
     if n <= DIRECT_INVERSE:
-        return eliminate(x, np.eye(n), pivot=False)[0]
-    top = accretive_inverse(x[:half, :half])
-    right, below = top @ x[:half, half:], x[half:, :half] @ top
-    bottom = accretive_inverse(x[half:, half:] - below @ x[:half, half:])
-    corner = right @ bottom
-    return np.block([[top + corner @ below, -corner], [-(bottom @ below), bottom]])
+        return eliminate(shift * np.eye(n) + x, right_side, pivot=False)[0]
+    b, c = x[:half, half:], x[half:, :half]
+    top = of_block(x[:half, :half])
+    right, below = top @ b + shift * b, c @ top + shift * c
+    bottom = of_block(x[half:, half:] - below @ b)
+    corner = right @ bottom + shift * right
+    return np.block([[top + corner @ below, -corner], [-(bottom @ below + shift * below), bottom]])
+
+
+@outlined
+def accretive_inverse(x: Array) -> Array:
+    """The inverse of a matrix whose Hermitian part is positive definite."""
+    return _block_inverse(x, 0, accretive_inverse)
+
+
+@outlined
+def _inverse1(x: Array) -> Array:
+    """(I + x)^-1 - I, with a small relative error however small x is."""
+    return _block_inverse(x, 1, _inverse1)
 
 
 def determinant(x: Array) -> Array:

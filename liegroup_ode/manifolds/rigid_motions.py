@@ -5,6 +5,7 @@ import numpy as np
 from .algebra import Array, as_array, cross_matrix, norm, skew
 from .base import Manifold, Orbit
 from .frames import SpecialOrthogonal, Sphere
+from .matrix_functions import is_plane_rotation, rodrigues
 
 _ROTATIONS = SpecialOrthogonal()
 
@@ -29,6 +30,22 @@ class RigidMotions(Manifold):
 
     def has_cayley(self, shape: tuple[int, ...]) -> bool:
         return True
+
+    def bracket(self, a: Array, b: Array) -> Array:
+        spin = _ROTATIONS.bracket(a[:-1, :-1], b[:-1, :-1])
+        return _homogeneous(spin, a[:-1, :-1] @ b[:-1, -1] - b[:-1, :-1] @ a[:-1, -1], 0)
+
+    def expm1(self, omega: Array) -> Array:
+        u, v = omega[:-1, :-1], omega[:-1, -1]
+        if not is_plane_rotation(u):
+            return super().expm1(omega)
+        (sine, versine, third), turned = rodrigues(u, 3), u @ v
+        shift = v + (versine * turned + third * (u @ turned))
+        return _homogeneous(sine * u + versine * (u @ u), shift, 0)
+
+    def cayley1(self, omega: Array) -> Array:
+        e, v = _ROTATIONS.cayley1(omega[:-1, :-1]), omega[:-1, -1]
+        return _homogeneous(e, v + e @ v / 2, 0)
 
 
 class SpecialEuclidean(RigidMotions):

@@ -18,7 +18,7 @@ from .base import (
     difference,
 )
 from .commutator_free import LIE_EULER, CommutatorFreeStepper
-from .tableau import Tableau
+from .tableau import Tableau, stored
 
 
 class RungeKuttaStepper(Stepper):
@@ -28,6 +28,9 @@ class RungeKuttaStepper(Stepper):
     def begin(self, f: Field, t: Array, y: State) -> Tree:
         return f(t, y) if self.adaptive else None
 
+    def _coordinates(self, weights: Any, slopes: list[Tree], h: Array) -> Tree:
+        return combine(weights, slopes, h)
+
     def _stage(self, f: Field, t: Array, y: State, u: Tree) -> Tree:
         point = self.chart.point(y, u)
         return self.chart.pull_back(y, u, point, f(t, point))
@@ -36,8 +39,8 @@ class RungeKuttaStepper(Stepper):
         tableau, chart, y = self.tableau, self.chart, start.y
         slopes = [chart.slope(y, f(t, y) if memory is None else memory)]
         for row, c in zip(tableau.a[1:], tableau.c[1:], strict=True):
-            slopes.append(self._stage(f, t + c * h, y, combine(row, slopes, h)))
-        u = combine(tableau.b, slopes, h)
+            slopes.append(self._stage(f, t + c * h, y, self._coordinates(row, slopes, h)))
+        u = self._coordinates(tableau.b, slopes, h)
         end = start.moved(chart.commit(y, u))
         if memory is None:
             return Attempt(end, stages=tuple(slopes) if tableau.dense else None)
@@ -81,6 +84,24 @@ class RungeKuttaStepper(Stepper):
 
     def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
         return action_requirements(self.chart.parts, y)
+
+
+class TwoCommutatorStepper(RungeKuttaStepper):
+    """The classical fourth-order tableau in the exponential chart (Munthe-Kaas and Owren 1999).
+
+    The slopes are not pulled back, which would take six commutators. Two do the same to order 4.
+    """
+
+    WEIGHTS = {2: -1 / 8, 4: -1 / 12}  # of h^2 [k1, kn], where n slopes are known
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(stored("rk4"), space.product(lambda part: part.exponential(1)), False)
+
+    def _coordinates(self, weights: Any, slopes: list[Tree], h: Array) -> Tree:
+        u = combine(weights, slopes, h)
+        if weight := self.WEIGHTS.get(len(slopes)):
+            return combine((1, weight * h * h), (u, self.chart.bracket(slopes[0], slopes[-1])))
+        return u
 
 
 class RungeKutta(Method):
@@ -146,4 +167,6 @@ class RKMK(RungeKutta):
     def stepper(self, space: Space, helpers: Sequence[Any], adaptive: bool) -> Stepper:
         if self.tableau.stages == 1 and self.chart != "cayley" and not adaptive:
             return CommutatorFreeStepper(LIE_EULER, space)  # the same method, in low-rank form
+        if self.tableau.key == stored("rk4").key and self.chart != "cayley":
+            return TwoCommutatorStepper(space)
         return RungeKuttaStepper(self.tableau, space.product(self._chart), adaptive)
