@@ -4,6 +4,7 @@ Every real number in a trace is a *cell* with an integer id, assigned once. A no
 of consecutive cells. A negative id is the negated cell, and id 0 is the constant zero.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -54,8 +55,11 @@ class Constant(Node):
 
 @dataclass(eq=False)
 class Scalar(Node):
+    """One operation, rounded once: "fma" is reads[0] * reads[1] + reads[2]."""
+
     op: str
-    exact: bool  # rounds as written: no fused multiply-add
+    exact: bool  # it stays as written: no fused multiply-add takes it in
+    batch: int  # the same for the entries of one array operation
 
 
 @dataclass(eq=False)
@@ -115,6 +119,14 @@ def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
         strides.append(step if length > 1 else 0)
         step *= length
     return tuple(reversed(strides))
+
+
+def reads(node: Node) -> Iterator[View]:
+    """Those of a loop's body too."""
+    yield from node.reads
+    if isinstance(node, Loop):
+        for inner in node.body:
+            yield from reads(inner)
 
 
 def in_memory(node: Node) -> bool:

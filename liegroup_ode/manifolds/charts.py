@@ -12,7 +12,7 @@ from ..jit import Tree
 from .algebra import Array, adjoint, safe_norm
 from .base import Manifold
 from .frames import Frames
-from .matrix_functions import accretive_inverse, phi1
+from .matrix_functions import accretive_inverse, cayley_weights, is_plane_rotation, phi1, rodrigues
 
 # B_k / k! for k = 2, 4, ...: the series of the exponential's inverse differential.
 BERNOULLI = (1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160, -691 / 1307674368000)
@@ -37,6 +37,16 @@ class Action:
 
     def act(self, y: Array, e: Array) -> Array:
         return y @ e if self.side < 0 else self.manifold.act(e, y)
+
+    def turns(self, y: Array, u: Array) -> bool:
+        """Whether u is a plane rotation that multiplies a few vectors, so that `turn` applies."""
+        multiplies = isinstance(self.manifold, Frames) and not self.manifold.defines("act")
+        return multiplies and is_plane_rotation(u) and y.size <= u.size
+
+    def turn(self, y: Array, u: Array, first: Array, second: Array) -> Array:
+        """`act` for e = first u + second u^2. The products need not wait for the two numbers."""
+        once = self.push(y, u)
+        return first * once + second * self.push(once, u)
 
     def bracket(self, a: Array, b: Array) -> Array:
         return self.side * self.manifold.bracket(a, b)
@@ -164,6 +174,8 @@ class Exponential(_AlgebraChart):
         return total
 
     def commit(self, y0: Array, u: Array) -> Array:
+        if self.action.turns(y0, u):
+            return self.action.turn(y0, u, *rodrigues(u))
         return self.action.act(y0, self.action.manifold.expm1(u))
 
     def bracket(self, a: Array, b: Array) -> Array:
@@ -184,6 +196,8 @@ class Cayley(_AlgebraChart):
         return self.action.manifold.algebra(left + left @ half)
 
     def commit(self, y0: Array, u: Array) -> Array:
+        if self.action.turns(y0, u):
+            return self.action.turn(y0, u, *cayley_weights(u))
         return self.action.act(y0, self.action.manifold.cayley1(u))
 
 

@@ -92,7 +92,7 @@ def _squared_angle(u: Array) -> Array:
     return sum(u[i, j] * u[i, j] for i in range(len(u)) for j in range(i)) + np.float64(0)
 
 
-def rodrigues(u: Array, count: int) -> tuple[Array, ...]:
+def rodrigues(u: Array, count: int = 2) -> tuple[Array, ...]:
     """Of sin(a) / a, (1 - cos(a)) / a^2 and (a - sin(a)) / a^3 the first `count`, at u's angle."""
     angle2 = _squared_angle(u)
 
@@ -116,18 +116,25 @@ def rodrigues(u: Array, count: int) -> tuple[Array, ...]:
     return while_loop(of_any_angle, angle2 > SMALL_ANGLE**2, *series(angle2, 5))
 
 
+def cayley_weights(u: Array) -> tuple[Array, Array]:
+    """(a, b) with cay(u) - I = a u + b u^2, for a plane rotation."""
+    weight = 1 / (1 + _squared_angle(u) / 4)
+    return weight, weight / 2
+
+
 def skew_expm1(u: Array) -> Array:
     """exp(u) - I for skew-Hermitian u; Rodrigues' formula where it applies."""
     if not is_plane_rotation(u):
         return expm1(u)
-    sine, versine = rodrigues(u, 2)
+    sine, versine = rodrigues(u)
     return sine * u + versine * (u @ u)
 
 
 def skew_cayley1(u: Array) -> Array:
     """cay(u) - I = 2 (I - u/2)^-1 - 2 I for skew-Hermitian u."""
     if is_plane_rotation(u):
-        return (u + u @ u / 2) * (1 / (1 + _squared_angle(u) / 4))
+        first, second = cayley_weights(u)
+        return first * u + second * (u @ u)
     half = _inverse1(u * -0.5)
 
     def refine(e: Array, passes: Array) -> tuple[Array, ...]:

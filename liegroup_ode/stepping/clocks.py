@@ -54,18 +54,28 @@ class FixedClock:
         self, f: TracedField, stepper: Stepper, orders: Orders, lane: Lane
     ) -> tuple[Clock, Attempt]:
         clock = lane.clock
-        target, stop = (clock.tick + 1) * orders.dt, abs(orders.stop - orders.t0)
-        slack = 4 * EPSILON * np.maximum(abs(orders.t0), abs(orders.stop))  # no sliver of a step
-        lands, passes = target >= stop - slack, target <= stop + slack
-        h = orders.direction * np.where(lands, stop - clock.elapsed, clock.h)
-        attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
-        moved = clock._replace(
-            t=np.where(lands, orders.stop, orders.t0 + orders.direction * target),
-            h=np.where(passes, orders.dt, target - stop),
-            taken=h,
-            tick=clock.tick + np.where(passes, 1, 0),
-            elapsed=np.where(lands, stop, target),
+        target = (clock.tick + 1) * orders.dt
+
+        def land(t: Array, length: Array, following: Array, tick: Array, _: Array) -> Tree:
+            stop = abs(orders.stop - orders.t0)
+            slack = (
+                4 * EPSILON * np.maximum(abs(orders.t0), abs(orders.stop))
+            )  # no sliver of a step
+            lands, passes = target >= stop - slack, target <= stop + slack
+            return (
+                False, np.where(lands, orders.stop, t), np.where(lands, stop - clock.elapsed, length),
+                np.where(passes, following, target - stop), np.where(passes, tick, clock.tick),
+                np.where(lands, stop, target),
+            )  # fmt: skip
+
+        t = orders.t0 + orders.direction * target
+        near_stop = orders.direction * (orders.stop - t) < orders.dt
+        t, length, following, tick, elapsed = while_loop(
+            land, near_stop, t, clock.h, orders.dt, clock.tick + 1, target
         )
+        h = orders.direction * length
+        attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
+        moved = clock._replace(t=t, h=following, taken=h, tick=tick, elapsed=elapsed)
         signal = np.where(all_finite(attempt.end.y), GO, NOT_FINITE)
         return moved._replace(signal=np.where(attempt.converged, signal, NOT_CONVERGED)), attempt
 

@@ -76,7 +76,8 @@ class Plan:
 
         start = Program(self._start, (self.orders, self.head, self.params))
         self.carried = start.output
-        step = Program(self._step, (self.orders, self.carried, self.params, self.anchors))
+        inputs = (self.orders, self.carried, self.params, self.anchors)
+        step = Program(self._step, inputs, feedback=1)
         self.programs = {
             "start": start,
             "step": step,

@@ -1,5 +1,6 @@
 """Read and write the cells of nodes, wherever they lie."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from .. import nodes
 from ..host import VECTOR_WIDTH
 from ..nodes import Node, View
+from .packs import Column, Run, Runs
 from .schedule import Schedule
 from .writer import Index, Writer, literal, vector
 
@@ -19,6 +21,8 @@ class CellWriter(Writer):
         self.schedule, self.lanes = schedule, lanes
         self.cells_per_vector = VECTOR_WIDTH if lanes == 1 else 1
         self.registers: dict[Node, str] = {}
+        self.packed: dict[Node, tuple[str, int, int]] = {}  # a vector, its width, and the lane
+        self.runs = Runs(schedule.packs)
         self.on_stack = {node: self.array(node.size * lanes) for node in schedule.small_states}
         self.retained: list[Any] = []  # whatever the code holds the address of
 
@@ -46,6 +50,8 @@ class CellWriter(Writer):
         index = (shift or Index()).plus(view.offset)
         if node in self.registers:
             value = self.splat(self.registers[node], count)
+        elif node in self.packed:
+            value = self.splat(self.entry(*self.packed[node]), count)
         elif not isinstance(node, nodes.Constant):
             value = self.load(self.pointer(node, index), width, stride if count > 1 else 1)
         elif index.terms and node.size > 1 or count > 1 and stride:
@@ -53,6 +59,48 @@ class CellWriter(Writer):
         else:
             return self.constant(view.sign * node.values[index.constant], width)
         return self.signed(value, view.sign, count)
+
+    def gather(self, column: Column) -> str:
+        """One vector of single cells from anywhere."""
+        count = len(column)
+        if all(isinstance(view.node, nodes.Constant) for view in column):
+            return "<" + ", ".join(f"double {self.read(view)}" for view in column) + ">"
+        sources: dict[Any, list[int | None]] = {}
+        loose: dict[View, int] = {}
+        for i, (view, run) in enumerate(zip(column, self.runs.of(column), strict=True)):
+            if view.node in self.packed:
+                source, lane = self.packed[view.node][:2], self.packed[view.node][2]
+            elif run:
+                source, lane = run, view.offset - run.start
+            else:
+                source, lane = None, loose.setdefault(view._replace(sign=1), len(loose))
+            sources.setdefault(source, [None] * count)[i] = lane
+        result = ""
+        for source, picks in sources.items():
+            if source is None:
+                value, width = self.join([self.read(view) for view in loose]), len(loose)
+            elif isinstance(source, Run):
+                value, width = self.read(View(*source[:2]), None, source.length, 1), source.length
+            else:
+                value, width = source
+            if width == 1:
+                value = self.splat(value, count)
+            elif picks != list(range(width)):
+                value = self.shuffle(value, "poison", width, picks)
+            blend = [i if pick is None else count + i for i, pick in enumerate(picks)]
+            result = self.shuffle(result, value, count, blend) if result else value
+        return self._with_signs(result, [view.sign for view in column])
+
+    def _with_signs(self, value: str, signs: Sequence[int]) -> str:
+        count = len(signs)
+        if len(set(signs)) == 1:
+            return self.signed(value, signs[0], count)
+        kind, bits = vector(count), vector(count, "i64")
+        mask = ", ".join(f"i64 {-(2**63) * (sign < 0)}" for sign in signs)
+        flipped = self.value(
+            f"xor {bits} {self.value(f'bitcast {kind} {value} to {bits}')}, <{mask}>"
+        )
+        return self.value(f"bitcast {bits} {flipped} to {kind}")
 
     def write(self, value: str, node: Node, index: Index, count: int = 1, stride: int = 1) -> None:
         self.store(value, self.pointer(node, index), count * self.lanes, stride if count > 1 else 1)

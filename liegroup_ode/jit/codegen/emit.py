@@ -2,24 +2,28 @@
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
 
 from .. import nodes
 from ..nodes import Node, View, contiguous_strides
 from .cells import CellWriter, literal
 from .native import Kernel, compile_function
+from .packs import Pack
 from .products import write_product
 from .schedule import Group, Schedule
 from .writer import Index, vector
 
 NEUTRAL = {"add": 0.0, "mul": 1.0, "max": -math.inf, "min": math.inf}
 UNROLLED_VECTORS = 3
+# Most while loops are a special case that seldom runs; LLVM would give their values the registers.
+SELDOM = '!prof !{!"branch_weights", i32 1, i32 20}'
 CACHE_LINE, FAR_STRIDE = 8, 64  # doubles
 
 Strides = tuple[int, ...]
 
 
-def emit(region: list[Node], lanes: int) -> Kernel:
-    out = Emitter(Schedule(region), lanes)
+def emit(region: list[Node], lanes: int, feedback: int | None) -> Kernel:
+    out = Emitter(Schedule(region, lanes, feedback), lanes)
     out.region(out.schedule.groups)
     work = out.schedule.size * lanes + max((callee.work for callee in out.callees), default=0)
     in_python = any(callee.in_python for callee in out.callees)
@@ -51,7 +55,11 @@ class Emitter(CellWriter):
             match node := group[0]:
                 case nodes.Scalar():
                     operands = [self.read(view) for view in node.reads]
-                    self.registers[node] = self.operate(node.op, operands, self.lanes, node.exact)
+                    self.registers[node] = self.operate(node.op, operands, self.lanes, exact=True)
+                case Pack():
+                    operands = [self.gather(column) for column in node.columns]
+                    value = self.operate(node.members[0].op, operands, node.size, exact=True)
+                    self.packed |= {x: (value, node.size, i) for i, x in enumerate(node.members)}
                 case nodes.Elementwise():
                     self.elementwise([x for x in group if isinstance(x, nodes.Elementwise)])
                 case nodes.Product():
@@ -146,11 +154,23 @@ class Emitter(CellWriter):
             self.write(value, node, start.plus(piece.offset), count, step)
 
     def assemble(self, node: nodes.Assemble) -> None:
+        packed: dict[int, View] = {}
+        in_registers = self.schedule.root(node)[0] in self.on_stack
         for piece in node.pieces:
             if isinstance(piece, nodes.Scatter):
                 self.scatter(piece, node)
+            elif piece.source.node in self.packed and not piece.shape and not in_registers:
+                packed[piece.offset] = piece.source
             elif self.schedule.homes.get(piece.source.node) != (node, piece.offset):
                 self.copy(piece, node)
+        # Neighbours from one vector are stored as one, as the next step will load them.
+        for _, run in groupby(
+            enumerate(sorted(packed)), lambda x: (x[1] - x[0], self.packed[packed[x[1]].node][0])
+        ):
+            offsets = [offset for _, offset in run]
+            column = tuple(packed[offset] for offset in offsets)
+            value = self.gather(column) if len(column) > 1 else self.read(column[0])
+            self.write(value, node, Index(offsets[0]), len(column))
 
     def scatter(self, piece: nodes.Scatter, node: Node) -> None:
         table = self.data(piece.table)
@@ -200,7 +220,7 @@ class Emitter(CellWriter):
         flags = self.truth(self.read(View(node)), self.lanes)
         mask = self.value(f"bitcast {vector(self.lanes, 'i1')} {flags} to i{self.lanes}")
         going = self.value(f"icmp ne i{self.lanes} {mask}, 0")
-        self.do(f"br i1 {going}, label %{body}, label %{done}", f"{body}:")
+        self.do(f"br i1 {going}, label %{body}, label %{done}, {SELDOM}", f"{body}:")
         self.region(self.schedule.bodies[node])
         assign(node.reads[1])
         self.do(f"br label %{test}", f"{done}:")

@@ -1,10 +1,11 @@
 """Order the recorded nodes: drop dead ones, fuse elementwise loops, and share out memory."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from .. import nodes
-from ..nodes import Node, View, contiguous_strides, in_memory
+from ..nodes import Node, View, contiguous_strides, in_memory, reads
+from .pack_choice import profitable
+from .packs import Pack, candidates, in_order
 
 Group = list[Node]  # elementwise nodes of one shape that share a loop, or any one node
 ALIGNMENT = 8  # doubles
@@ -22,13 +23,6 @@ def live_nodes(region: list[Node], live: set[Node] | None = None) -> list[Node]:
             if isinstance(node, nodes.Loop):
                 node.body = live_nodes(node.body, live)
     return kept[::-1]
-
-
-def reads(node: Node) -> Iterator[View]:
-    yield from node.reads
-    if isinstance(node, nodes.Loop):
-        for inner in node.body:
-            yield from reads(inner)
 
 
 def fuse(region: list[Node]) -> list[Group]:
@@ -54,8 +48,9 @@ def fuse(region: list[Node]) -> list[Group]:
 class Schedule:
     """The groups of each region in order, and where each node's cells lie."""
 
-    def __init__(self, region: list[Node]) -> None:
-        self.result = region[-1]
+    def __init__(self, region: list[Node], lanes: int, feedback: int | None) -> None:
+        self.result, self.lanes = region[-1], lanes
+        self.packs: list[Pack] = []
         self.bodies: dict[Node, list[Group]] = {}
         self.stored: set[Node] = set()  # read outside its own loop
         self.homes: dict[Node, tuple[Node, int]] = {}  # computed in place inside an Assemble
@@ -63,7 +58,7 @@ class Schedule:
         self.offsets: dict[Node, int] = {}
         self.size = 0
         self._free: dict[int, list[int]] = defaultdict(list)
-        self.groups = self._order(region)
+        self.groups = self._order(region, feedback)
         self._allocate(self.groups, set())
 
     def root(self, node: Node) -> tuple[Node, int]:
@@ -74,7 +69,10 @@ class Schedule:
             offset += step
         return node, offset
 
-    def _order(self, region: list[Node]) -> list[Group]:
+    def _order(self, region: list[Node], feedback: int | None = None) -> list[Group]:
+        if packs := profitable(region, candidates(region), feedback) if self.lanes == 1 else []:
+            self.packs += packs
+            region = list(in_order(region, packs))
         groups, local = fuse(region), set(region)
         for group in groups:
             for node in group:

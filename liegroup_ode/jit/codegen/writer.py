@@ -1,7 +1,7 @@
 """Write the text of one LLVM function: vectors of doubles, memory and counted loops."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..host import VECTOR_WIDTH
@@ -9,7 +9,7 @@ from .vector_math import vector_function
 
 ARITHMETIC = {"add": "fadd", "mul": "fmul", "div": "fdiv"}
 COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
-INTRINSICS = {"sqrt", "fabs", "floor", "ceil", "trunc", "rint", "copysign"}
+INTRINSICS = {"sqrt", "fabs", "floor", "ceil", "trunc", "rint", "copysign", "fmuladd"}
 
 
 class Index(NamedTuple):
@@ -112,9 +112,7 @@ class Writer:
             return self.splat(self.load(address, 1), width)
         if stride == 2:  # the parts of complex numbers: two loads that end with the last entry
             low, high = (self.load(self.address(address, Index(i)), width) for i in (0, width - 1))
-            picks = ", ".join(f"i32 {2 * i + (2 * i >= width)}" for i in range(width))
-            kind, mask = vector(width), f"{vector(width, 'i32')} <{picks}>"
-            return self.value(f"shufflevector {kind} {low}, {kind} {high}, {mask}")
+            return self.shuffle(low, high, width, [2 * i + (2 * i >= width) for i in range(width)])
         return self.join(
             [self.load(self.address(address, Index(i * stride)), 1) for i in range(width)]
         )
@@ -141,12 +139,19 @@ class Writer:
         mask = f"{vector(width, 'i32')} zeroinitializer"
         return self.value(f"shufflevector {kind} {first}, {kind} poison, {mask}")
 
+    def shuffle(self, first: str, second: str, width: int, picks: Sequence[int | None]) -> str:
+        """Entries of the two vectors laid end to end; None is any."""
+        listed = ", ".join(f"i32 {'poison' if pick is None else pick}" for pick in picks)
+        kind, mask = vector(width), f"{vector(len(picks), 'i32')} <{listed}>"
+        return self.value(f"shufflevector {kind} {first}, {kind} {second}, {mask}")
+
+    def entry(self, value: str, width: int, i: int) -> str:
+        return (
+            self.value(f"extractelement {vector(width)} {value}, i32 {i}") if width > 1 else value
+        )
+
     def split(self, value: str, width: int) -> list[str]:
-        if width == 1:
-            return [value]
-        return [
-            self.value(f"extractelement {vector(width)} {value}, i32 {i}") for i in range(width)
-        ]
+        return [self.entry(value, width, i) for i in range(width)]
 
     def join(self, entries: list[str]) -> str:
         if len(entries) == 1:
@@ -170,6 +175,8 @@ class Writer:
         listed = ", ".join(operands)
         if op in ARITHMETIC:
             return self.value(f"{ARITHMETIC[op]} {'' if exact else 'contract'} {kind} {listed}")
+        if op == "fma":
+            op = "fmuladd"  # two operations on a processor that has no such instruction
         if op == "select":
             condition, a, b = self.truth(operands[0], width), *operands[1:]
             return self.value(f"select {bits} {condition}, {kind} {a}, {kind} {b}")

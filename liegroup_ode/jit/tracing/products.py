@@ -32,15 +32,13 @@ def product(tape: Tape, left: Cells, right: Cells) -> Cells:
 
 
 def _unrolled(tape: Tape, left: Cells, right: Cells) -> Cells:
-    result = np.zeros((len(left), right.shape[1]))
-    columns = right.T.astype(int).tolist()
-    for i, row in enumerate(left.astype(int).tolist()):
-        for j, column in enumerate(columns):
-            total = 0
-            for a, b in zip(row, column, strict=True):
-                total = tape.scalar("add", total, tape.scalar("mul", a, b))
-            result[i, j] = total
-    return result
+    """Each entry's non-zero terms come first, so that all entries take the same steps."""
+    a, b = np.broadcast_arrays(left.T[:, :, None], right[:, None])
+    order = np.argsort((a == 0) | (b == 0), axis=0, kind="stable")
+    total = np.zeros(a.shape[1:])
+    for factors in zip(*(np.take_along_axis(x, order, 0) for x in (a, b)), strict=True):
+        total = tape.unrolled("add", total, tape.unrolled("mul", *factors))
+    return total
 
 
 def _rows(tape: Tape, cells: Cells) -> View | None:

@@ -64,11 +64,19 @@ def _walk(region: list[nodes.Node]) -> Iterator[nodes.Node]:
 
 
 class Program:
-    """A NumPy-style function of up to four trees of arrays."""
+    """A NumPy-style function of up to four trees of arrays.
+
+    `feedback` is the input that begins with the output of the call before. It only guides tuning.
+    """
 
     def __init__(
-        self, function: Callable[..., Tree], inputs: Sequence[Layout], inline_cost: float = 0
+        self,
+        function: Callable[..., Tree],
+        inputs: Sequence[Layout],
+        inline_cost: float = 0,
+        feedback: int | None = None,
     ) -> None:
+        self.feedback = feedback
         self.function, self.inputs, self.inline_cost = function, tuple(inputs), inline_cost
         self._traces: dict[int, Trace] = {}
         self._kernels: dict[int, Kernel] = {}
@@ -117,7 +125,7 @@ class Program:
     def kernel(self, lanes: int = 1) -> Kernel:
         with COMPILER_LOCK:
             if lanes not in self._kernels:
-                self._kernels[lanes] = emit(self.trace(lanes).nodes, lanes)
+                self._kernels[lanes] = emit(self.trace(lanes).nodes, lanes, self.feedback)
             return self._kernels[lanes]
 
 

@@ -39,7 +39,7 @@ class Tape:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self.exact = False  # while true, no simplification may change a bit
-        self.cost = 0
+        self.cost = self.batches = 0
         self.budget = math.inf
         zero = nodes.Constant(1, (), np.zeros(1))
         self.nodes: list[Node] = []
@@ -186,7 +186,7 @@ class Tape:
                 return 1 - position, int(op == "add")
         return None
 
-    def scalar(self, op: str, *ids: int) -> int:
+    def _scalar(self, op: str, *ids: int) -> int:
         constants = [self.numbers.get(cell) for cell in ids]
         if op in FOLDED and None not in constants:
             with np.errstate(all="ignore"):
@@ -201,14 +201,24 @@ class Tape:
         if op == "add" and not self.exact:
             if ids[0] == -ids[1]:
                 return 0
+            op, ids = self._fused(*ids)
             if ids[0] < 0:
-                sign, ids = -1, (-ids[0], -ids[1])
+                sign, ids = -1, (-ids[0], *ids[1:-1], -ids[-1])
         if op == "mul" and not self.exact:
             for factor, other in (ids, ids[::-1]):
                 if self.numbers.get(factor) == 0.5 and (half := self._half_of(other)):
                     return sign * half
-        node = nodes.Scalar(1, tuple(map(self.cell, ids)), op, self.exact)
+        node = nodes.Scalar(1, tuple(map(self.cell, ids)), op, self.exact, self.batches)
         return sign * self.record(node, op, self.exact).base
+
+    def _fused(self, *terms: int) -> tuple[str, tuple[int, ...]]:
+        """Left to LLVM, fusing would depend on who else reads a product, and so on the options."""
+        for other, term in (terms, terms[::-1]) if terms[0] != terms[1] else ():
+            node, _, _, sign = self.cell(term)
+            if isinstance(node, nodes.Scalar) and node.op == "mul" and not node.exact:
+                a, b = (view.node.base + view.offset for view in node.reads)
+                return "fma", (sign * a, b, other)
+        return "add", terms
 
     def _half_of(self, cell: int) -> int | None:
         """x, if `cell` is x + x: taking the skew part of a skew matrix then costs nothing."""
@@ -217,13 +227,18 @@ class Tape:
             return node.reads[0].sign * (node.reads[0].node.base + node.reads[0].offset)
         return None
 
+    def unrolled(self, op: str, *operands: Cells) -> Cells:
+        """An elementwise operation as scalar code, whatever its size."""
+        self.batches += 1
+        entries = np.broadcast(*operands)
+        results = [self._scalar(op, *map(int, row)) for row in entries]
+        return np.array(results, dtype=float).reshape(entries.shape)
+
     def apply(self, op: str, *operands: Cells) -> Cells:
         """An elementwise operation, with broadcasting."""
         shape = np.broadcast_shapes(*(x.shape for x in operands))
         if self.unrolls(math.prod(shape), operands):
-            columns = [np.broadcast_to(x, shape).astype(int).ravel().tolist() for x in operands]
-            results = [self.scalar(op, *row) for row in zip(*columns, strict=True)]
-            return np.array(results, dtype=float).reshape(shape)
+            return self.unrolled(op, *operands)
         constants = [
             self.numbers.get(int(x.flat[0]))
             if x.flat[0] == x.flat[-1] == x.min() == x.max()
@@ -248,11 +263,11 @@ class Tape:
         if len(terms) > ALWAYS_UNROLLED:
             rest = self.reduce(op, terms[1:].T, keep=1)
             return self.apply(op, terms[0], rest).reshape(kept)
-        pending = list(terms.copy())
-        while len(pending) > 1:  # a user's sum goes in order; ours in pairs, for a shorter wait
-            total = self.apply(op, pending.pop(0), pending.pop(0))
-            pending.insert(0 if self.exact else len(pending), total)
-        return pending[0].reshape(kept)
+        while len(terms) > 1:  # a user's sum goes in order; ours by halves, for a shorter wait
+            half = 1 if self.exact else len(terms) // 2
+            low, high, rest = np.split(terms, [half, 2 * half])
+            terms = np.concatenate([self.apply(op, low, high), rest])
+        return terms[0].reshape(kept).copy()
 
     def lookup(self, table: Cells, index: Cells) -> Cells:
         """table[index] for a one-dimensional table and one index that is in range."""
