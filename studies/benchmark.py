@@ -67,7 +67,7 @@ def sizes() -> Rows:
         "rk4, n² phases",
     ]
     for n in SIZES:
-        steps, row = max(2, min(400, 200_000 // n**2)), [str(n)]
+        steps, row = max(8, min(400, 200_000 // n**2)), [str(n)]
         for dtype in (float, complex):
             Q, U = (lo.Unitary().random((n, n), RNG, dtype) for _ in range(2))
             N = np.diag(np.linspace(0, 1, n)).astype(dtype)

@@ -15,8 +15,6 @@ from .writer import Index, vector
 
 NEUTRAL = {"add": 0.0, "mul": 1.0, "max": -math.inf, "min": math.inf}
 UNROLLED_VECTORS = 3
-# Most while loops are a special case that seldom runs; LLVM would give their values the registers.
-SELDOM = '!prof !{!"branch_weights", i32 1, i32 20}'
 CACHE_LINE, FAR_STRIDE = 8, 64  # doubles
 
 Strides = tuple[int, ...]
@@ -220,7 +218,7 @@ class Emitter(CellWriter):
         flags = self.truth(self.read(View(node)), self.lanes)
         mask = self.value(f"bitcast {vector(self.lanes, 'i1')} {flags} to i{self.lanes}")
         going = self.value(f"icmp ne i{self.lanes} {mask}, 0")
-        self.do(f"br i1 {going}, label %{body}, label %{done}, {SELDOM}", f"{body}:")
+        self.do(f"br i1 {going}, label %{body}, label %{done}", f"{body}:")
         self.region(self.schedule.bodies[node])
         assign(node.reads[1])
         self.do(f"br label %{test}", f"{done}:")

@@ -9,6 +9,8 @@ from ..nodes import Product, View
 from .tape import Cells, Tape
 
 UNROLLED = 48  # multiplications
+# Packed scalar code keeps its results in registers, but takes longer to compile than a loop.
+PACKED, SHORT_TAPE = 150, 1200
 BLAS_FROM = 160**3  # multiplications; below that the operands fit the cache as they lie
 SKINNY = 16  # BLAS spends as long repacking the large factor of such a product as multiplying
 
@@ -19,7 +21,8 @@ def product(tape: Tape, left: Cells, right: Cells) -> Cells:
     with tape.setting(exact=False):
         if not (left.any() and right.any()):
             return np.zeros((m, n))
-        if m * k * n <= UNROLLED:
+        has_room = tape.lanes == 1 and tape.cost < SHORT_TAPE
+        if m * k * n <= (PACKED if has_room else UNROLLED):
             return _unrolled(tape, left, right)
         if m == n == 1:
             return tape.reduce("add", tape.apply("mul", left[0], right[:, 0])).reshape(1, 1)
