@@ -11,7 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liegroup_ode.jit import Program, evaluate, layout_of, per_copy, tree_leaves, while_loop
+from liegroup_ode.jit.codegen import schedule
 from liegroup_ode.jit.host import LANES
+from liegroup_ode.jit.nodes import Gemm
 
 RNG = np.random.default_rng(0)
 
@@ -96,8 +98,48 @@ def test_a_processor_with_short_vectors():
         "no:cacheprovider",
         __file__,
         "-k",
-        "fused or copy",
+        "fused or copy or packing",
     ]
     variables = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:]
+
+
+@pytest.mark.parametrize("imaginary", [0, 1j])
+@pytest.mark.parametrize("forms", ["NN", "TC", "CT", "SN", "NR"])
+def test_products_by_blas_in_every_layout(forms, imaginary):
+    views = {"N": lambda x: x[:170, :165], "T": lambda x: -x[:165, :170].T,
+             "C": lambda x: x[:165, :170].conj().T, "S": lambda x: x[::2, 1::2][:170, :165],
+             "R": lambda x: x[:170, :165].real}  # fmt: skip
+    x, y = RNG.standard_normal((2, 340, 340)) + imaginary * RNG.standard_normal((2, 340, 340))
+
+    def product(a, b):
+        return 0.5 * (views[forms[0]](a) @ views[forms[1]](b).T) + a[:170, :170]
+
+    trace = Program(product, [layout_of(x)] * 2).trace()
+    assert any(isinstance(node, Gemm) for node in trace.nodes)
+    assert_as_numpy(product, x, y)
+
+
+def small_algebra(a, b, v):
+    turned = a @ b - b @ a.T
+    w = np.cross(v, turned @ v) / np.sqrt(1 + v * v)
+    return turned @ turned + a, np.where(w > 0, w, abs(v) * w), np.maximum(a, -b).sum(axis=0)
+
+
+def test_packing_scalars_into_vectors_changes_no_bit(monkeypatch):
+    arguments = (*RNG.standard_normal((2, 3, 3)), RNG.standard_normal(3))
+    found, counts = [], []
+    for choice in (lambda *_: [], schedule.profitable, lambda _, packs, __: packs):
+
+        def choose(*given, choice=choice):
+            counts.append(len(packs := choice(*given)))
+            return packs
+
+        monkeypatch.setattr(schedule, "profitable", choose)
+        program = Program(small_algebra, [layout_of(x) for x in arguments])
+        found.append(program.output.pack(evaluate(program, *arguments)))
+    assert counts[0] == 0 < counts[-1]
+    np.testing.assert_array_equal(found[1], found[0])
+    np.testing.assert_array_equal(found[2], found[0])
+    np.testing.assert_allclose(found[0], program.output.pack(small_algebra(*arguments)), atol=1e-13)

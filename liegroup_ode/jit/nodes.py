@@ -81,12 +81,19 @@ class Reduce(Elementwise):
 
 @dataclass(eq=False)
 class Product(Node):
-    """(m x k) @ (k x n), where the rows of the right factor are contiguous unless `blas`."""
+    """(m x k) @ (k x n), where the rows of the right factor are contiguous."""
 
     m: int
     k: int
     n: int
-    blas: bool
+
+
+@dataclass(eq=False)
+class Gemm(Product):
+    """A product by BLAS. Each factor has contiguous rows, and a flag: "N", "T" or "C"."""
+
+    flags: str
+    is_complex: bool
 
 
 @dataclass(eq=False)

@@ -12,10 +12,18 @@ from ..jit import Tree
 from .algebra import Array, adjoint, safe_norm
 from .base import Manifold
 from .frames import Frames
-from .matrix_functions import accretive_inverse, cayley_weights, is_plane_rotation, phi1, rodrigues
+from .matrix_functions import (
+    accretive_inverse,
+    cayley_weights,
+    is_plane_rotation,
+    phi1,
+    rodrigues,
+    skew_cayley1_times,
+)
 
 # B_k / k! for k = 2, 4, ...: the series of the exponential's inverse differential.
 BERNOULLI = (1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160, -691 / 1307674368000)
+ELIMINATED_FROM = 32  # rows; below, the passes over the blocks cost what the products save
 MAX_ORDER = 2 * len(BERNOULLI) + 3
 
 
@@ -25,6 +33,7 @@ class Action:
     def __init__(self, manifold: Manifold, generator: str | None) -> None:
         self.manifold, self.generator = manifold, generator
         self.side = -1 if generator == "body" else 1
+        self.multiplies = isinstance(manifold, Frames) and not manifold.defines("act")
 
     def omega(self, y: Array, value: Array) -> Array:
         """The element of the Lie algebra that the flow's value stands for."""
@@ -40,8 +49,7 @@ class Action:
 
     def turns(self, y: Array, u: Array) -> bool:
         """Whether u is a plane rotation that multiplies a few vectors, so that `turn` applies."""
-        multiplies = isinstance(self.manifold, Frames) and not self.manifold.defines("act")
-        return multiplies and is_plane_rotation(u) and y.size <= u.size
+        return self.multiplies and is_plane_rotation(u) and y.size <= u.size
 
     def turn(self, y: Array, u: Array, first: Array, second: Array) -> Array:
         """`act` for e = first u + second u^2. The products need not wait for the two numbers."""
@@ -198,6 +206,8 @@ class Cayley(_AlgebraChart):
     def commit(self, y0: Array, u: Array) -> Array:
         if self.action.turns(y0, u):
             return self.action.turn(y0, u, *cayley_weights(u))
+        if self.action.multiplies and self.action.side > 0 and len(u) >= ELIMINATED_FROM:
+            return skew_cayley1_times(u, y0)
         return self.action.act(y0, self.action.manifold.cayley1(u))
 
 

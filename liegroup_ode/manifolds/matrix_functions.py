@@ -141,8 +141,23 @@ def skew_cayley1(u: Array) -> Array:
         residual = u - e + u @ e / 2
         return passes > 1, e + (residual + half @ residual), passes - 1
 
-    # Without pivots the error grows as the square of the angle, so large angles are refined.
-    return while_loop(refine, squared_norm(u) > 16 * len(u), 2 * half, REFINEMENTS)[0]
+    return while_loop(refine, _needs_refining(u), 2 * half, REFINEMENTS)[0]
+
+
+def _needs_refining(u: Array) -> Array:
+    """Without pivots the error grows as the square of the angle."""
+    return squared_norm(u) > 16 * len(u)
+
+
+def skew_cayley1_times(u: Array, y: Array) -> Array:
+    """skew_cayley1(u) @ y by block elimination, which saves a quarter of the arithmetic."""
+    x, half = u * -0.5, len(u) // 2
+    b, c, top = x[:half, half:], x[half:, :half], _inverse1(x[:half, :half])
+    right, first = b + top @ b, top @ y[:half]
+    pushed = -(c @ (y[:half] + first))
+    second = pushed + _inverse1(x[half:, half:] - c @ right) @ (y[half:] + pushed)
+    change = np.concatenate([2 * (first - right @ (y[half:] + second)), 2 * second])
+    return while_loop(lambda _: (False, skew_cayley1(u) @ y), _needs_refining(u), change)[0]
 
 
 def cayley1(u: Array) -> Array:

@@ -58,15 +58,16 @@ class FixedClock:
 
         def land(t: Array, length: Array, following: Array, tick: Array, _: Array) -> Tree:
             stop = abs(orders.stop - orders.t0)
-            slack = (
-                4 * EPSILON * np.maximum(abs(orders.t0), abs(orders.stop))
-            )  # no sliver of a step
+            slack = 4 * EPSILON * np.maximum(abs(orders.t0), abs(orders.stop))  # no sliver
             lands, passes = target >= stop - slack, target <= stop + slack
             return (
-                False, np.where(lands, orders.stop, t), np.where(lands, stop - clock.elapsed, length),
-                np.where(passes, following, target - stop), np.where(passes, tick, clock.tick),
+                False,
+                np.where(lands, orders.stop, t),
+                np.where(lands, stop - clock.elapsed, length),
+                np.where(passes, following, target - stop),
+                np.where(passes, tick, clock.tick),
                 np.where(lands, stop, target),
-            )  # fmt: skip
+            )
 
         t = orders.t0 + orders.direction * target
         near_stop = orders.direction * (orders.stop - t) < orders.dt

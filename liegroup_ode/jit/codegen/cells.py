@@ -67,6 +67,7 @@ class CellWriter(Writer):
             return "<" + ", ".join(f"double {self.read(view)}" for view in column) + ">"
         sources: dict[Any, list[int | None]] = {}
         loose: dict[View, int] = {}
+        source: Any
         for i, (view, run) in enumerate(zip(column, self.runs.of(column), strict=True)):
             if view.node in self.packed:
                 source, lane = self.packed[view.node][:2], self.packed[view.node][2]

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from ..host import VECTOR_REGISTERS
-from ..nodes import Product
+from ..nodes import Gemm, Product
 from .cells import CellWriter, literal
 from .writer import Index, vector
 
@@ -17,7 +19,7 @@ def _even_split(total: int, most: int) -> int:
 
 
 def write_product(out: CellWriter, node: Product) -> None:
-    if node.blas:
+    if isinstance(node, Gemm):
         _call_gemm(out, node)
         return
     a, b = node.reads
@@ -70,22 +72,21 @@ def _tile(
             out.write(out.load(sums[i, j], count * out.lanes), node, j.plus(i, node.n), count)
 
 
-def _call_gemm(out: CellWriter, node: Product) -> None:
+def _call_gemm(out: CellWriter, node: Gemm) -> None:
     """Row-major C = A B is column-major C' = B' A'."""
     from numba.extending import get_cython_function_address
 
     def integer(value: int) -> str:
         return out.variable("i32", str(value))
 
-    flags, matrices = [], []
-    for view, columns in zip(node.reads[::-1], (node.n, node.k), strict=True):
-        row_step, column_step = view.strides
-        plain = column_step == 1 or columns == 1
-        flags.append(out.variable("i8", str(ord("N" if plain else "T"))))
-        leading = max(row_step, columns) if plain else column_step
-        matrices += [out.pointer(view.node, Index(view.offset)), integer(leading)]
-    one, zero = (out.variable("double", out.constant(x, 1)) for x in (1, 0))
+    parts = 1 + node.is_complex
+    flags = [out.variable("i8", str(ord(flag))) for flag in node.flags[::-1]]
+    matrices = []
+    for view in node.reads[::-1]:
+        matrices += [out.pointer(view.node, Index(view.offset)), integer(view.strides[0] // parts)]
+    one, zero = (out.data(np.array([x], complex)) for x in (1, 0))
     sizes = map(integer, (node.n, node.m, node.k))
     arguments = [*flags, *sizes, one, *matrices, zero, out.pointer(node, Index()), integer(node.n)]
-    gemm = literal(get_cython_function_address("scipy.linalg.cython_blas", "dgemm"))
+    name = "zgemm" if node.is_complex else "dgemm"
+    gemm = literal(get_cython_function_address("scipy.linalg.cython_blas", name))
     out.do(f"call void {gemm}({', '.join(f'ptr {x}' for x in arguments)})")

@@ -20,7 +20,7 @@ from .array import (
 )
 from .calls import call, per_copy
 from .lapack import transposed_solver
-from .products import product
+from .products import by_blas, product, suits_blas
 from .tape import Untraceable, active_tape
 
 MAX_ELIMINATION = 8
@@ -30,6 +30,8 @@ MAX_BROADCAST_TERMS = 20_000  # of a contraction with shared axes; more become m
 def _matrix_product(a: Traced, b: Traced) -> Traced:
     if widest(a, b) != "c":
         return Traced(product(active_tape(), a.cells, b.cells), widest(a, b))
+    if a.kind == b.kind and suits_blas(active_tape(), a.cells, b.cells):
+        return Traced(by_blas(active_tape(), a.cells, b.cells), "c")
     with active_tape().setting(exact=False):
         real = _matrix_product(a.real, b.real) - _matrix_product(a.imag, b.imag)
         return from_parts(real, _matrix_product(a.real, b.imag) + _matrix_product(a.imag, b.real))

@@ -1,11 +1,11 @@
-"""Record a real matrix product as scalar code, as register-tiled loops or as a BLAS call."""
+"""Record a matrix product as scalar code, as register-tiled loops or as a BLAS call."""
 
 import math
 
 import numpy as np
 
 from ..host import VECTOR_WIDTH
-from ..nodes import Product, View
+from ..nodes import Gemm, Product, View
 from .tape import Cells, Tape
 
 UNROLLED = 48  # multiplications
@@ -26,12 +26,13 @@ def product(tape: Tape, left: Cells, right: Cells) -> Cells:
             return _unrolled(tape, left, right)
         if m == n == 1:
             return tape.reduce("add", tape.apply("mul", left[0], right[:, 0])).reshape(1, 1)
-    blas = tape.lanes == 1 and m * k * n >= BLAS_FROM and min(m, n) > SKINNY
-    if tape.lanes == 1 and not blas:
+    if suits_blas(tape, left, right):
+        return by_blas(tape, left, right)
+    if tape.lanes == 1:
         reading_back = m * n if min(m, n) > 1 else 0  # a transposed result slows its readers
         if _cost(tape, right.T, left.T) + reading_back < _cost(tape, left, right):
-            return np.ascontiguousarray(_looped(tape, right.T, left.T, blas).T)
-    return _looped(tape, left, right, blas)
+            return np.ascontiguousarray(_looped(tape, right.T, left.T).T)
+    return _looped(tape, left, right)
 
 
 def _unrolled(tape: Tape, left: Cells, right: Cells) -> Cells:
@@ -55,19 +56,32 @@ def _cost(tape: Tape, left: Cells, right: Cells) -> int:
     return left.size * math.ceil(right.shape[1] / VECTOR_WIDTH) + repacking
 
 
-def _blas_operand(tape: Tape, cells: Cells) -> View:
-    view = tape.strided(cells)
-    for axis in (0, 1):
-        if view and view.strides[axis] == 1 and view.strides[1 - axis] >= cells.shape[axis]:
-            return view
-    return tape.contiguous(cells)
-
-
-def _looped(tape: Tape, left: Cells, right: Cells, blas: bool) -> Cells:
+def _looped(tape: Tape, left: Cells, right: Cells) -> Cells:
     (m, k), n = left.shape, right.shape[1]
-    if blas:
-        a, b = _blas_operand(tape, left), _blas_operand(tape, right)
-    else:
-        a, b = tape.operand(left, left.shape), _rows(tape, right) or tape.contiguous(right)
-    node = Product(m * n, (a._replace(sign=1), b._replace(sign=1)), m, k, n, blas)
+    a, b = tape.operand(left, left.shape), _rows(tape, right) or tape.contiguous(right)
+    node = Product(m * n, (a._replace(sign=1), b._replace(sign=1)), m, k, n)
     return a.sign * b.sign * tape.cells(tape.record(node, m, k, n), (m, n))
+
+
+def suits_blas(tape: Tape, left: Cells, right: Cells) -> bool:
+    (m, k), n = left.shape, right.shape[1]
+    return tape.lanes == 1 and m * k * n >= BLAS_FROM and min(m, k, n) > SKINNY
+
+
+def _blas_operand(tape: Tape, cells: Cells) -> tuple[str, View]:
+    forms = {"N": cells, "T": cells.T, "C": cells.T.conj()}
+    for flag, form in forms.items():
+        stored = np.ascontiguousarray(form).view(float)
+        view, parts = tape.strided(stored), stored.size // cells.size
+        if view and view.strides[1] == 1 and view.strides[0] in range(len(stored.T), 2**31, parts):
+            return flag, view
+    return "N", tape.contiguous(np.ascontiguousarray(cells).view(float))
+
+
+def by_blas(tape: Tape, left: Cells, right: Cells) -> Cells:
+    """left @ right, where both are real or both complex."""
+    (m, k), n, is_complex = left.shape, right.shape[1], np.iscomplexobj(left)
+    (first, a), (second, b) = _blas_operand(tape, left), _blas_operand(tape, right)
+    form = m, k, n, first + second, is_complex
+    node = Gemm(m * n * (1 + is_complex), (a._replace(sign=1), b._replace(sign=1)), *form)
+    return (a.sign * b.sign * tape.cells(tape.record(node, *form), (m, -1))).view(left.dtype)

@@ -141,9 +141,27 @@ def negative(x: Traced) -> Traced:
     return Traced(-_numbers(x)[0].cells, x.kind)
 
 
+def _lies_in_pairs(z: Traced) -> bool:
+    """Whether a loop can take this complex array as it lies, as twice as many real numbers."""
+    if z.kind != "c" or z.size <= ALWAYS_UNROLLED:
+        return False
+    view = active_tape().strided(_pairs(z).cells)
+    return view is not None and view.strides == (1,)
+
+
+def _pairs(z: Traced) -> Traced:
+    return Traced(z.cells.ravel().view(float))
+
+
+def _from_pairs(pairs: Traced, shape: tuple[int, ...]) -> Traced:
+    return Traced(pairs.cells.view(complex).reshape(shape), "c")
+
+
 @implements(np.add)
 def add(a: Any, b: Any) -> Traced:
     a, b = _numbers(a, b)
+    if a.shape == b.shape and _lies_in_pairs(a) and _lies_in_pairs(b):
+        return _from_pairs(real_op("add", _pairs(a), _pairs(b)), a.shape)
     if widest(a, b) == "c":
         return from_parts(real_op("add", a.real, b.real), real_op("add", a.imag, b.imag))
     return real_op("add", a, b)
@@ -156,6 +174,8 @@ def multiply(a: Any, b: Any) -> Traced:
         return from_parts(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
     if widest(a, b) == "c":
         z, x = (a, b) if a.kind == "c" else (b, a)
+        if not x.ndim and _lies_in_pairs(z):
+            return _from_pairs(_pairs(z) * x, z.shape)
         return from_parts(z.real * x, z.imag * x)
     return real_op("mul", a, b)
 
