@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .binding import Binding, Start
+from .binding import Binding
 from .definition import Flow
 from .jit.codegen.native import Compilations
 from .methods.registry import default_method, get_method
@@ -20,6 +20,7 @@ from .options import (
     set_course,
     tolerance,
 )
+from .starts import Start
 from .stepping.driver import stop_if_abandoned
 from .stepping.plan import Features, plan_for
 from .stepping.runner import Runner, row_width, summary_width
@@ -71,8 +72,9 @@ class Arrangement:
         )  # fmt: skip
         self.options, self.plan = options, plan_for(model, method, features)
         self.row_width = row_width(self.plan, bool(options.save_states))
-        stops = (options.tstops, tstops, *binding.stops)
-        self.course = set_course(options, span, dt, rtol + atol, stops, self.row_width)
+        heard = binding.stops if options.signal_stops is None else options.signal_stops
+        stops = (options.tstops, tstops, heard.times)
+        self.course = set_course(options, span, dt, rtol + atol, stops, heard.blur, self.row_width)
         doubles = self.course.saving.capacity * self.row_width + summary_width(self.plan)
         advice = "use save='final', save_states=False or a shorter t_eval"
         if options.dense_output and dt is not None:

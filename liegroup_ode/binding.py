@@ -1,78 +1,29 @@
 """From a flow and its inputs to a compiled model and the numbers that go with it."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from .definition import Flow
-from .inputs import Batch
 from .jit import Layout, Slot, Tree, layout_of, tree_leaves, tree_like, tree_map
 from .jit.backends.python import Live
+from .jit.backends.reach import reachable
 from .jit.backends.request import conform
 from .jit.backends.snapshot import Snapshot
 from .jit.function import BACKENDS, Compiled, Site, compile_function
-from .manifolds import Euclidean
 from .manifolds.space import Space, space_of
 from .methods.base import Helper, Method
-from .signals import Signal, sample_times, signals_within
+from .signal_stops import NO_STOPS, Stops, signal_stops
+from .signals import Signal
+from .starts import Start
 from .stepping.model import Model, velocity_program
 
-Parts = tuple[np.ndarray, ...]
 TIME, TIME_AND_STEP = layout_of(Slot()), layout_of((Slot(), Slot()))
 NEIGHBOURS = (0.23, 0.57, 0.91)  # shares of the span, at which new kernels are compared
-
-
-class Start(NamedTuple):
-    """A state as float64 or complex128 arrays."""
-
-    parts: Parts
-    is_tuple: bool
-
-    @property
-    def value(self) -> Tree:
-        return self.parts if self.is_tuple else self.parts[0]
-
-
-def has_parts(y0: Any, flow: Flow) -> bool:
-    """A tuple is a product, unless one curved manifold takes it whole, as in (Pi, Gamma)."""
-    if isinstance(flow.manifold, tuple):
-        if not isinstance(y0, (tuple, list)) or len(y0) != len(flow.manifold):
-            raise ValueError(
-                f"y0 must be a tuple of {len(flow.manifold)} parts, as the manifold is"
-            )
-        return True
-    if not isinstance(y0, tuple):
-        return False
-    return isinstance(flow.manifold, Euclidean) or np.ndim(y0[0]) >= flow.manifold.ndim
-
-
-def _array(value: Any) -> np.ndarray:
-    if isinstance(value, Batch):
-        raise TypeError("y0 holds a Batch, which only solve_ensemble takes")
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise ValueError("y0 has parts of several shapes: give them as a tuple") from None
-    if array.dtype.kind not in "biufc":
-        raise TypeError(f"y0 must hold numbers, not {value!r:.60}")
-    if not array.size:
-        raise ValueError("y0 must not be empty")
-    return array.astype(complex if array.dtype.kind == "c" else float, order="C")
-
-
-def as_start(y0: Any, flow: Flow) -> Start:
-    if type(y0) is tuple and not y0:
-        raise ValueError("y0 must not be empty")
-    is_tuple = has_parts(y0, flow)
-    return Start(tuple(map(_array, y0)) if is_tuple else (_array(y0),), is_tuple)
-
-
-def as_args(args: Any) -> tuple[Any, ...]:
-    """Anything but a plain tuple is one argument: the rows of a matrix are never unpacked."""
-    return args if type(args) is tuple else () if args is None else (args,)
 
 
 @lru_cache(maxsize=512)
@@ -141,12 +92,14 @@ class Binding:
             )  # fmt: skip
         stepping = self.functions[: 1 + len(helpers)]
         self.slowest = max([compiled.backend for _, compiled in stepping], key=BACKENDS.index)
-        self.stops = self._stops()
+        self.stops = self.stops_with(self.args.value)
         return self.model
 
     # Compiling
 
-    def samples(self, h: float | None) -> Iterator[tuple[Tree, Tree]]:
+    def samples(
+        self, h: float | None, shares: Iterable[float] = NEIGHBOURS
+    ) -> Iterator[tuple[Tree, Tree]]:
         (t0, t1), y0 = self.span, self.start.value
         if not all(np.isfinite(x).all() for x in self.start.parts):
             raise ValueError("y0 must be finite")
@@ -157,7 +110,7 @@ class Binding:
             noise = rng.standard_normal((2, *x.shape)) * 1e-2 * (np.abs(x).max() or 1.0)
             return x + (noise[0] + 1j * noise[1] if x.dtype.kind == "c" else noise[0])
 
-        for share in NEIGHBOURS:
+        for share in shares:
             t = t0 + share * (t1 - t0 - (h or 0.0))
             yield t if h is None else (t, h), tree_map(moved, y0)
 
@@ -266,24 +219,23 @@ class Binding:
 
     def _signals(self) -> list[Signal]:
         snapshots = (self.args, *(snapshot for snapshot, _ in self.functions))
+        found: Iterable[Any] = (x for snapshot in snapshots for x in snapshot.callables)
         if any(compiled.backend == "python" for _, compiled in self.functions):
-            return signals_within(*(snapshot.value for snapshot in snapshots))
-        return [x for snapshot in snapshots for x in snapshot.callables if isinstance(x, Signal)]
+            found = reachable(*(snapshot.value for snapshot in snapshots))
+        return [x for x in found if isinstance(x, Signal)]
 
-    def _stops(self) -> list[np.ndarray]:
-        """The times at which the field reaches the samples of its signals."""
+    def stops_with(self, args: tuple[Any, ...]) -> Stops:
+        """The times at which the field, given these arguments, reaches its signals' samples."""
         signals = self._signals()
         if not signals:
-            return []
-        (t0, t1), y0 = self.span, self.start.value
-        points = [(t0, y0), (t1, y0), *list(self.samples(None))[1:]]
+            return NO_STOPS
 
-        def evaluate(t: float, y: Tree) -> None:
-            self.flow.py_func(
-                np.float64(t), self.states.unpack(self.states.pack(y)), *self.args.value
-            )
+        def field(t: float, y: Tree) -> None:
+            self.flow.py_func(np.float64(t), tree_map(lambda x: x.copy()[()], y), *args)
 
-        return sample_times(signals, evaluate, points)
+        compiled = self.functions[0][1]
+        may_branch = compiled.backend != "unrolled" or bool(compiled.reason)
+        return signal_stops(signals, field, self.span, [*islice(self.samples(None), 2)], may_branch)
 
     def refreshed(self, args: tuple[Any, ...]) -> "Binding | None":
         """The same model with the present values, if it still holds for them."""
@@ -297,11 +249,8 @@ class Binding:
             if not (same and compiled.serves(snapshot, new.args)):
                 return None
             new.functions.append((snapshot, compiled))
-        if self.stops or self.slowest == "python":
-            stops = new._stops()
-            if len(stops) != len(self.stops) or not all(map(np.array_equal, stops, self.stops)):
-                return None
-        return new
+        may_have_stops = self.stops is not NO_STOPS or self.slowest == "python"
+        return None if may_have_stops and not new.stops_with(args).equals(self.stops) else new
 
 
 @lru_cache(maxsize=1024)

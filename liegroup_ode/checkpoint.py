@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from .stepping.records import (
     EVALUATIONS,
     LAST_ROW,
     MEMBER,
+    REACH,
     REJECTED,
     RUNNING,
     STATUS,
@@ -36,7 +37,7 @@ from .stepping.runner import Runner
 
 
 class Checkpoint:
-    def __init__(self, arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) -> None:
+    def __init__(self, arrangement: Arrangement, batches: Sequence[np.ndarray] = ()) -> None:
         if not arrangement.method.takes_dt:
             raise ValueError(f"checkpoint= cannot hold the state of {arrangement.method.name}")
         self.path = Path(arrangement.options.checkpoint)
@@ -51,7 +52,7 @@ class Checkpoint:
         """Put what the file holds, if there is one, into runners that are ready to begin."""
         if not self.path.exists():
             return
-        tables, extra = storage.read(self.path)
+        tables, extra, version = storage.read(self.path)
         if "resume/inputs" not in extra:
             raise ValueError(
                 f"{self.path} is a saved solution, not a checkpoint; it is left as it is"
@@ -66,6 +67,8 @@ class Checkpoint:
                 "it is left as it is, so delete it or choose another path"
             )
         first, parked = runners[0], extra["resume/parked"]
+        if version == 1:
+            parked = _from_format_1(parked, first)
         first.summaries[...] = tables.summary
         if tables.rows is not None:
             count = tables.rows.shape[-2]
@@ -101,7 +104,7 @@ class Checkpoint:
         }
         if (steps := joined(runner.dense_log for runner in runners)) is not None:
             extra["resume/dense"] = steps
-        storage.write(results()._tables(), self.path, extra)
+        storage.write(results().tables(), self.path, extra)
 
     @contextmanager
     def watching(
@@ -145,6 +148,15 @@ class Checkpoint:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
+
+
+def _from_format_1(parked: np.ndarray, runner: Runner) -> np.ndarray:
+    """It had no reach in the seat, and one factor on atol for all parts: the clock's entry 11."""
+    plan, seat_size = runner.plan, runner.job["seat_size"]
+    parked = np.insert(parked, REACH, 0.0, axis=1)
+    factor, parked = parked[:, [seat_size + 11]], np.delete(parked, seat_size + 11, axis=1)
+    before, after = np.hsplit(parked, [seat_size + Y + 2 * plan.y.size])
+    return np.hstack([before, factor.repeat(len(plan.head.tree.atol_scales), axis=1), after])
 
 
 def _pass_on(number: int, handlers: dict[Any, Any]) -> None:

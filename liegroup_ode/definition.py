@@ -20,6 +20,8 @@ def _checked_manifold(manifold: Any) -> Manifolds:
     if manifold is None:
         return _EUCLIDEAN
     if isinstance(manifold, (tuple, list)):
+        if any(isinstance(item, (tuple, list)) for item in manifold):
+            raise TypeError("manifold must be a flat tuple, with one manifold for each part of y0")
         return tuple(_checked_manifold(item) for item in manifold)  # type: ignore[misc]
     if not isinstance(manifold, Manifold):
         is_class = isinstance(manifold, type) and issubclass(manifold, Manifold)
@@ -33,11 +35,14 @@ class Flow:
 
     Calling it calls the function, in Python or inside ``@numba.njit`` code.
 
+    Parameters
+    ----------
+    function, manifold, generator, linear, name
+        As for `flow`, which also registers it.
+
     Attributes
     ----------
-    name : str
-    manifold, generator, linear
-        As given to `flow`.
+    name, manifold, generator, linear
     invariants, observables : dict
         Functions ``g(t, y, *args)`` by name.
     """

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrangement import Arrangement
-from .binding import Start, as_args
 from .definition import Flow, Generators, Manifolds, as_flow
 from .ensemble_run import EnsembleRun
 from .ensemble_solution import EnsembleSolution
@@ -16,7 +15,11 @@ from .members import Members
 from .methods.base import positive_integer
 from .options import Options, read_options, read_span
 from .remote import available_cores
+from .signal_stops import NO_STOPS, Stops, merged
 from .solution import IntegrationError
+from .starts import Start, as_args
+
+MAX_COMMON_STOPS, GROUP = 100_000, 64
 
 
 class _Task(NamedTuple):
@@ -91,24 +94,35 @@ def solve_ensemble(
     task = _Task(flow, read_span(t_span), members.first_start, members.first_args,
                  tuple(members.parts), tuple(members.args), read, threads)  # fmt: skip
     run = task.arranged(members.batches)
-    _require_common_stops(run.arrangement, members)
+    if stops := _stops_of_all(run.arrangement, members):
+        task = task._replace(options=read._replace(signal_stops=stops))
+        run = task.arranged(members.batches)
     run.check_starts()
-    remote = task._replace(options=read._replace(checkpoint=None, progress=False))
+    remote = task._replace(options=task.options._replace(checkpoint=None, progress=False))
     solution = run.run(executor, remote)
     report_failures(solution, on_failure)
     return solution
 
 
-def _require_common_stops(arrangement: Arrangement, members: Members) -> None:
-    """All members land on the stops of the first, so another's pulse could be passed over."""
+def _stops_of_all(arrangement: Arrangement, members: Members) -> Stops | None:
+    """Members share their stops. None if those of the first serve all, or the user's must."""
     binding, options = arrangement.binding, arrangement.options
-    if not binding.stops or options.tstops is not None or options.max_step < np.inf:
-        return
-    if any(binding.refreshed(members.args_of(i)) is None for i in members.extremes()):
-        raise ValueError(
-            "the members read a Signal at different times, and an ensemble has one set of stops; "
-            "give tstops, or max_step"
-        )
+    if binding.stops is NO_STOPS or all(
+        binding.stops_with(members.args_of(i)).equals(binding.stops) for i in members.spread()
+    ):
+        return None
+    stops = binding.stops
+    for first in range(0, members.count, GROUP):
+        group = range(members.count)[first : first + GROUP]
+        stops = merged([stops, *(binding.stops_with(members.args_of(i)) for i in group)])
+        if np.size(stops.times) > MAX_COMMON_STOPS:  # type: ignore[arg-type]
+            if options.tstops is not None or options.max_step < np.inf:
+                return None
+            raise ValueError(
+                f"the members read a Signal at different times, which makes over "
+                f"{MAX_COMMON_STOPS:,} stops for each; give tstops or max_step, or fewer members"
+            )
+    return stops
 
 
 def report_failures(solution: EnsembleSolution, on_failure: str | None) -> None:

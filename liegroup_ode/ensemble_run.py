@@ -161,33 +161,35 @@ class EnsembleRun:
                 watcher()
 
         for i, part in as_finished(task, items, executor, look):
-            self.summaries[groups[i]], done = part._summary, done + len(groups[i])
+            _, summary, rows, events, *_ = part.tables()
+            self.summaries[groups[i]], done = summary, done + len(groups[i])
             if self.rows is not None:
-                self.rows[groups[i], : part._saved.shape[1]] = part._saved
+                self.rows[groups[i], : rows.shape[1]] = rows
             if log:
-                part._events[:, 0] = groups[i][part._events[:, 0].astype(int)]
-                log.extend(part._events)
+                events[:, 0] = groups[i][events[:, 0].astype(int)]
+                log.extend(events)
 
     def solution(self) -> EnsembleSolution:
-        rows, counts, plan = self.rows, self.summaries[:, ROWS].astype(int), self.arrangement.plan
+        rows, counts = self.rows, self.summaries[:, ROWS].astype(int)
+        contents = self.arrangement.contents
         if rows is not None:
-            rows = rows if self.arrangement.contents.t_eval is not None else rows[:, : counts.max()]
+            rows = rows if contents.t_eval is not None else rows[:, : counts.max()]
             rows[np.arange(rows.shape[1]) >= counts[:, None]] = np.nan
         seconds = self.compile_seconds, time.perf_counter() - self.began
         events = joined(runner.event_log for runner in self.runners)
-        steps = joined(runner.dense_log for runner in self.runners)
-        solution = EnsembleSolution(
-            self.arrangement.contents, self.summaries, rows, *seconds, events
-        )
-        if steps is not None:
-            shared, lives = plan.params.pack(tuple(self.params)), self.lives
-            varying = [(i, x.copy()) for buffer, _, i, x in self.batches if buffer == "params"]
+        return EnsembleSolution(contents, self.summaries, rows, *seconds, events, self._dense())
 
-            def dense(member: int) -> DenseOutput:
-                params = shared.copy()
-                for leaf, values in varying:
-                    plan.params.views(params)[leaf][...] = values[member]
-                return DenseOutput(plan, member_rows(steps, member), params, lives)
+    def _dense(self) -> Callable[[int], DenseOutput] | None:
+        plan, steps = self.arrangement.plan, joined(runner.dense_log for runner in self.runners)
+        if steps is None:
+            return None
+        shared, lives = plan.params.pack(tuple(self.params)), self.lives
+        varying = [(i, x.copy()) for buffer, _, i, x in self.batches if buffer == "params"]
 
-            solution._dense = dense
-        return solution
+        def of_member(member: int) -> DenseOutput:
+            params = shared.copy()
+            for leaf, values in varying:
+                plan.params.views(params)[leaf][...] = values[member]
+            return DenseOutput(plan, member_rows(steps, member), params, lives)
+
+        return of_member

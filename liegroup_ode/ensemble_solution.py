@@ -20,7 +20,7 @@ class EnsembleSolution(Results):
     It has the attributes of a `Solution`, with the member as the first axis of each array; only
     `t` is shared. A member's rows are NaN from where it stopped, and its `final` is NaN if it
     failed. ``runs[i]`` is that member's `Solution`, with its events, its dense output and, after
-    a failure, its last good state.
+    a failure, its last good state. A slice, a mask or a list of indices gives a list of those.
     """
 
     def __len__(self) -> int:
@@ -32,6 +32,8 @@ class EnsembleSolution(Results):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
+        if np.ndim(index):  # a mask, or a list of members
+            return [self[i] for i in np.arange(len(self))[index]]
         index = range(len(self))[index]
         summary = self._summary[index]
         rows = None if self._saved is None else self._saved[index, : int(summary[ROWS])]

@@ -2,25 +2,30 @@
 
 import hashlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
 import numpy as np
+import scipy
 
 from .arrangement import Arrangement
-from .jit import tree_leaves
+from .binding import Binding
+from .jit import tree_leaves, tree_map
 from .jit.backends.allowed import MODULES
+from .jit.backends.reach import reachable
 from .jit.backends.snapshot import Snapshot, walk
 
 PACKAGE = str(Path(__file__).parent)
 BLOCK = 2**20
 # Bytecode differs between versions of Python, so it is compared within one version only.
 CODE = "the flow's code (Python {}.{})".format(*sys.version_info)
+SCIPY_DATA = f"the data of an object of SciPy {scipy.__version__}"
+BEHAVIOUR_POINTS = 200
 
 
-def _digest(*values: Any) -> str:
+def _digest(values: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for value in values:
         array = np.asarray(value)
@@ -57,24 +62,44 @@ def _settings(snapshots: Iterable[Snapshot]) -> list[Any]:
     return found
 
 
-def _behaviour(arrangement: Arrangement) -> list[Any]:
-    """A function in Python may depend on anything; its values at a few points stand for that."""
-    binding = arrangement.binding
-    if binding.functions[0][1].backend != "python":
-        return []
-    values: list[np.ndarray] = []
-    for t, y in binding.samples(None):
-        try:
-            with np.errstate(all="ignore"):
-                result = binding.flow.py_func(t, y, *binding.args.value)
-                values += [np.asarray(x).astype(np.complex64) for x in tree_leaves(result)]
-        except Exception:  # a point outside its domain
-            values.append(np.zeros(0))
-    return values
+def _values(function: Callable[..., Any], *arguments: Any) -> list[np.ndarray]:
+    try:
+        with np.errstate(all="ignore"):
+            return [np.asarray(x).astype(np.complex64) for x in tree_leaves(function(*arguments))]
+    except Exception:  # a point outside its domain
+        return [np.zeros(0)]
 
 
-def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) -> dict[str, str]:
+def _in_python(binding: Binding) -> list[Any]:
+    return [x.value for x, compiled in binding.functions if compiled.backend == "python"]
+
+
+def _behaviour(binding: Binding, batched_args: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """A function in Python may depend on anything; its values at many points stand for that."""
+    in_python = _in_python(binding)
+    shares = np.linspace(0, 1, BEHAVIOUR_POINTS) if in_python else ()
+    for i, (t, y) in enumerate(binding.samples(None, shares)):
+        args = list(binding.args.value)
+        for position, values in zip(binding.varying, batched_args, strict=True):
+            args[position] = values[i * len(values) // (BEHAVIOUR_POINTS + 1)].copy()
+        for function in in_python:
+            yield from _values(function, t, tree_map(np.copy, y), *args)
+
+
+def _tables_of_scipy(binding: Binding) -> Iterator[np.ndarray]:
+    """Those of interpolants and sparse matrices, where a change may show at few points."""
+    functions = _in_python(binding)
+    for value in reachable(functions, binding.args.value) if functions else ():
+        if type(value).__module__.startswith(("scipy.interpolate", "scipy.sparse")):
+            attributes = sorted(getattr(value, "__dict__", {}).items())
+            yield from (x for _, x in attributes if isinstance(x, np.ndarray))
+
+
+def fingerprint(arrangement: Arrangement, batches: Sequence[np.ndarray] = ()) -> dict[str, str]:
+    """`batches` ends with those of the args. What a released name covers never changes."""
     binding, course, options = arrangement.binding, arrangement.course, arrangement.options
+    method, field = arrangement.method, binding.flow.py_func
+    points = binding.samples(None) if binding.functions[0][1].backend == "python" else ()
     functions = [snapshot for snapshot, _ in binding.functions]
     codes = [
         _code_text(part[1])
@@ -82,16 +107,20 @@ def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) ->
         for part in walk(snapshot.signature)
         if part[0] == "function"
     ]
-    tableau, contents = getattr(arrangement.method, "tableau", None), arrangement.contents
+    tableau, contents = getattr(method, "tableau", None), arrangement.contents
     adaptive = arrangement.plan.features.adaptive
     inputs = {
         "flow": (
             contents.flow,
             repr(contents.invariants + contents.observables),
-            *_behaviour(arrangement),
+            *(x for t, y in points for x in _values(field, t, y, *binding.args.value)),
         ),
         CODE: filter(None, codes),
         "the values that the flow captured": _settings(functions),
+        "the values of a function in Python": _behaviour(
+            binding, batches[len(batches) - len(binding.varying) :]
+        ),
+        SCIPY_DATA: _tables_of_scipy(binding),
         "manifold": [f"{part.manifold!r} {part.generator}" for part in binding.space.parts],
         "args": _settings([binding.args]),
         "y0": binding.start.parts,
@@ -101,6 +130,7 @@ def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) ->
             contents.method,
             *((tableau.a, tableau.b, tableau.c, *tableau.errors) if tableau else ()),
         ),
+        "order or chart": (method.order, getattr(method, "chart", None)),
         "dt or first_step": (course.dt, adaptive),
         "rtol or atol": (*course.tolerances, course.small_start) if adaptive else (),
         "tstops": (course.segments[:, 0],),
@@ -119,4 +149,4 @@ def fingerprint(arrangement: Arrangement, batches: Iterable[np.ndarray] = ()) ->
             )
         },
     }
-    return {name: _digest(*values) for name, values in inputs.items()}
+    return {name: _digest(values) for name, values in inputs.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -32,16 +33,22 @@ class Event:
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise TypeError(f"an event must be a function g(t, y, *args), not {self.function!r}")
-        if self.terminal < 0 or self.terminal != int(self.terminal):
+        count: Any = self.terminal
+        if not isinstance(count, (Real, np.bool_)) or count < 0 or count % 1:
             raise ValueError(f"terminal must be a bool or a count, not {self.terminal!r}")
-        if np.isnan(self.direction):
-            raise ValueError("direction must be negative, zero or positive, not NaN")
+        if not isinstance(self.direction, Real) or np.isnan(float(self.direction)):
+            raise ValueError(f"direction must be -1, 0 or 1, not {self.direction!r}")
 
 
 class Batch:
     """One value for each member of an ensemble, along the first axis.
 
     It may stand for ``y0``, for a part of it, or for one of the ``args``. Several are zipped.
+
+    Parameters
+    ----------
+    values : array_like, shape (members, ...)
+        Numbers or arrays, real or complex.
     """
 
     def __init__(self, values: ArrayLike) -> None:

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .binding import as_start
 from .definition import Flow
 from .inputs import Batch
+from .jit.backends.reach import reachable
+from .starts import as_start
 
-MAX_ENTRIES = 16
+SPREAD = 16
+NESTS = (dict, list, tuple)
 
 
 def _member(values: np.ndarray, index: int) -> Any:
@@ -26,6 +28,8 @@ class Members:
         self.parts = {i: x.values for i, x in enumerate(parts) if isinstance(x, Batch)}
         self.args = {i: x.values for i, x in enumerate(args) if isinstance(x, Batch)}
         lengths = set(map(len, self.batches))
+        if any(isinstance(x, Batch) for x in reachable(*(x for x in args if type(x) in NESTS))):
+            raise TypeError("a Batch must be one of the args itself, not inside a dict or a list")
         if not lengths:
             raise ValueError("solve_ensemble needs a Batch as y0, a part of y0 or one of the args")
         if len(lengths) > 1:
@@ -43,10 +47,12 @@ class Members:
             _member(x.values, index) if isinstance(x, Batch) else x for x in self._given_args
         )
 
-    def extremes(self) -> set[int]:
-        """The members in which an entry of a batched argument is least or greatest."""
-        tables = [x.real.reshape(self.count, -1)[:, :MAX_ENTRIES] for x in self.args.values()]
-        return {int(i) for x in tables for i in (*x.argmin(axis=0), *x.argmax(axis=0))}
+    def spread(self) -> set[int]:
+        """Some members from all over, and those in which an entry of an argument is extreme."""
+        tables = [x.reshape(self.count, -1) for x in self.args.values()]
+        picks = [pick(x, axis=0) for x in tables for pick in (np.argmin, np.argmax)]
+        picks += [np.linspace(0, self.count - 1, SPREAD).astype(int)] * bool(tables)
+        return {int(i) for x in picks for i in x}
 
     @property
     def batches(self) -> list[np.ndarray]:

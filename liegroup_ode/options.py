@@ -3,18 +3,21 @@
 import difflib
 import math
 import os
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Real
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .binding import Start
 from .inputs import Event
 from .jit.function import BACKENDS
 from .methods import Method
-from .stepping.course import AUTO_ROWS, Course, Saving, segments, step_saving
+from .signal_stops import Stops
+from .starts import Start
+from .stepping.course import AUTO_ROWS, ROWS_PER_DECADE, Course, Saving, segments, step_saving
 from .stepping.records import EPSILON
 
 DEFAULT_ATOL, SMALL_START = 1e-10, 1e-2
@@ -47,17 +50,32 @@ class Options(NamedTuple):
     on_failure: str = "raise"
     checkpoint: Any = None
     checkpoint_seconds: Any = 60.0
+    # The library's own
     scipy_rules: bool = False  # for `solve_ivp`: see `Course`
+    signal_stops: Stops | None = None  # of all the members of an ensemble
+
+
+PUBLIC_OPTIONS = frozenset(Options._fields[: Options._fields.index("scipy_rules")])
+FLAGS = ("save_states", "dense_output", "monitor", "check_start", "progress")
 
 
 def read_options(given: dict[str, Any]) -> Options:
-    try:
-        options = Options(**given)
-    except TypeError:
-        unknown = next(name for name in given if name not in Options._fields)
-        close = difflib.get_close_matches(unknown, Options._fields, 1)
-        advice = f"; did you mean {close[0]!r}?" if close else ""
-        raise TypeError(f"there is no option {unknown!r}{advice}") from None
+    for name, value in given.items():
+        if name not in PUBLIC_OPTIONS:
+            close = difflib.get_close_matches(name, PUBLIC_OPTIONS, 1)
+            advice = f"; did you mean {close[0]!r}?" if close else ""
+            raise TypeError(f"there is no option {name!r}{advice}")
+        if name in FLAGS and not isinstance(value, (int, np.bool_, np.integer, NoneType)):
+            raise TypeError(f"{name} must be True or False, not {value!r:.60}")
+    options = Options(**given)
+    if options.checkpoint and not isinstance(options.checkpoint, (str, os.PathLike)):
+        raise TypeError(f"checkpoint must be the path of a file, not {options.checkpoint!r:.60}")
+    if options.dt is not None and ("rtol" in given or options.atol is not None):
+        warnings.warn(
+            "rtol and atol have no effect with dt, which fixes the steps; for adaptive steps "
+            "leave it out, or give first_step",
+            stacklevel=3,
+        )
     for name, value, choices in (
         ("save", options.save, SAVE_MODES),
         ("backend", options.backend, (None, *BACKENDS)),
@@ -69,9 +87,10 @@ def read_options(given: dict[str, Any]) -> Options:
             )
     if options.t_eval is not None and options.save != "auto":
         raise ValueError(f"t_eval and save={options.save!r} both choose the output: give one")
-    if options.events != ():
+    if "events" in given:
         events = options.events
-        listed = events if isinstance(events, (list, tuple)) else [] if events is None else [events]
+        several = isinstance(events, (list, tuple, np.ndarray))
+        listed = events if several else [] if events is None else [events]
         options = options._replace(events=tuple(map(_event, listed)))
     return options
 
@@ -80,7 +99,7 @@ def _event(event: Any) -> Event:
     """A bare function may carry `terminal` and `direction`, as for SciPy."""
     if isinstance(event, Event):
         return event
-    return Event(event, getattr(event, "terminal", False), getattr(event, "direction", 0))
+    return Event(event, getattr(event, "terminal", None) or False, getattr(event, "direction", 0))
 
 
 def read_span(t_span: Any) -> tuple[float, float]:
@@ -146,9 +165,11 @@ def tolerance(name: str, value: Any, start: Start) -> tuple[bool, tuple[Any, ...
 
 def _times(name: str, values: Any) -> np.ndarray:
     try:
+        if np.iscomplexobj(values):
+            raise TypeError
         times = np.array(values, dtype=float, ndmin=1)
     except (TypeError, ValueError):
-        raise TypeError(f"{name} must be a sequence of times") from None
+        raise TypeError(f"{name} must be a sequence of real times") from None
     if times.ndim != 1 or not np.isfinite(times).all():
         raise ValueError(f"{name} must be a one-dimensional sequence of finite times")
     return times
@@ -173,7 +194,7 @@ def common_times(options: Options, span: tuple[float, float]) -> Options:
         raise ValueError("save='steps' needs dt in an ensemble; give t_eval or dense_output")
     shares = np.linspace(0, 1, AUTO_ROWS + 1)
     if options.save == "log":
-        shares = np.append(0, np.logspace(-LOG_DECADES, 0, 50 * LOG_DECADES + 1))
+        shares = np.append(0, np.logspace(-LOG_DECADES, 0, ROWS_PER_DECADE * LOG_DECADES + 1))
     times = np.append(span[0] + shares[:-1] * (span[1] - span[0]), span[1])
     return options._replace(t_eval=times, save="auto")
 
@@ -184,12 +205,13 @@ def _new_course(
     dt: float | None,
     tolerances: tuple[Any, ...],
     stops: Sequence[Any],
+    blur: float,
     row_width: int,
 ) -> Course:
     """`options.t_eval` has been read; `stops` holds sequences of times, or None."""
     t0, t1 = span
     given = [_times("tstops", times) for times in stops if times is not None]
-    stretches = segments(t0, t1, np.concatenate(given) if given else None)
+    stretches = segments(t0, t1, np.concatenate(given) if given else None, blur)
     if options.t_eval is None:
         steps = None if dt is None else math.ceil(abs(t1 - t0) / dt) + len(stretches) - 1
         shortest = min(dt, abs(stretches[0, 0] - t0)) if dt else 0.0

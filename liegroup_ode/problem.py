@@ -5,12 +5,12 @@ from typing import Any
 
 from . import single_run
 from .arrangement import Arrangement
-from .binding import Start, as_args, as_start
 from .definition import Generators, Manifolds, as_flow
 from .inputs import Batch
 from .jit.backends.snapshot import walk
 from .options import Options, positive, read_options, read_span
 from .solution import Solution
+from .starts import Start, as_args, as_start
 from .stepping.runner import BadStart, Runner
 
 
@@ -203,8 +203,8 @@ def solve(
     dt : float, optional
         Take fixed steps of this length; the last is shortened to land on the end.
     rtol, atol : float, or the structure of `y0`
-        For adaptive steps; 1e-8 and 1e-10 by default. The default `atol` shrinks with a start
-        whose largest entry is below 0.01.
+        For adaptive steps; 1e-8 and 1e-10 by default. The default `atol` of a part shrinks with
+        a start whose largest entry is below 0.01.
     first_step, max_step : float, optional
         For adaptive steps.
     t_eval : array_like, optional

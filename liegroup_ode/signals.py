@@ -1,23 +1,13 @@
-"""Sampled inputs of a field, and the stops that they bring."""
+"""Sampled inputs of a field."""
 
 from __future__ import annotations
 
-import gc
-import warnings
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .jit.backends import allowed
-from .jit.backends.snapshot import FOREIGN_PACKAGES
-from .jit.tracing.functions import clipped_row, heard_reads, piece_index
-
-MAX_SEARCHED = 20_000  # objects, nearest first
+from .jit.tracing.lookups import clipped_row, piece_index
 
 
 class Signal:
@@ -67,31 +57,6 @@ class Signal:
         return np.array([self(t) for t in np.asarray(times, dtype=float)])
 
 
-def signals_within(*roots: Any) -> list[Signal]:
-    """The signals that a function in Python can reach, through objects of any kind."""
-    found: list[Signal] = []
-    seen: set[int] = set()
-    pending = deque(roots)
-    while pending and len(seen) < MAX_SEARCHED:
-        value = pending.popleft()
-        package = value.__module__ if isinstance(value, (FunctionType, type)) else ""
-        foreign = str(package).partition(".")[0] in FOREIGN_PACKAGES
-        if foreign or id(value) in seen or isinstance(value, ModuleType):
-            continue
-        seen.add(id(value))
-        if isinstance(value, Signal):
-            found.append(value)
-        elif isinstance(value, FunctionType):
-            names, attributes, _ = allowed.usage(value.__code__)
-            named = [value.__globals__.get(name) for name in names]
-            modules = [vars(x) for x in named if isinstance(x, ModuleType)]
-            pending += [*named, *(module.get(name) for module in modules for name in attributes)]
-            pending += [value.__closure__, value.__defaults__, value.__kwdefaults__]
-        else:
-            pending += gc.get_referents(value)
-    return found
-
-
 def _pieces(times: np.ndarray, samples: np.ndarray, kind: str) -> np.ndarray:
     if kind == "hold":
         return samples[None]
@@ -107,49 +72,3 @@ def _pieces(times: np.ndarray, samples: np.ndarray, kind: str) -> np.ndarray:
     last = np.zeros_like(inner[:, :1])
     last[-1, 0] = samples[-1]
     return np.concatenate([inner, last], axis=1)
-
-
-def sample_times(
-    signals: Sequence[Signal],
-    evaluate: Callable[[float, Any], None],
-    points: Sequence[tuple[float, Any]],
-) -> list[np.ndarray]:
-    """When the field reaches the signals' samples. It may read them at a time like (t - 1) / 2.
-
-    `evaluate(t, y)` calls the field; `points` begins with the two ends of the span.
-    """
-    reads: dict[tuple[int, int], list[tuple[float, float]]] = {}  # by signal, and its n-th call
-    for t, y in points:
-        heard: list[tuple[int, float]] = []
-        token = heard_reads.set(heard)
-        try:
-            with suppress(Exception), np.errstate(all="ignore"):  # a point outside its domain
-                evaluate(t, y)
-        finally:
-            heard_reads.reset(token)
-        for i, (table, time) in enumerate(heard):
-            earlier = sum(other == table for other, _ in heard[:i])
-            reads.setdefault((table, earlier), []).append((t, time))
-    tables = {id(signal.t): signal.t for signal in signals}
-    stops = [times for key, times in tables.items() if (key, 0) not in reads]
-    for (key, _), pairs in reads.items():
-        if key in tables:
-            stops.append(_reached_at(tables[key], *np.array(pairs).T))
-    return stops
-
-
-def _reached_at(samples: np.ndarray, t: np.ndarray, read: np.ndarray) -> np.ndarray:
-    if (read == t).all():
-        return samples
-    if (read == read[0]).all() or t[1] == t[0]:
-        return samples[:0]
-    rate = (read[1] - read[0]) / (t[1] - t[0])
-    rate = 1.0 if abs(rate - 1) < 1e-12 else rate
-    if rate and np.allclose(read, read[0] + rate * (t - t[0]), 0, 1e-9 * np.abs(read).max()):
-        return t[0] + (samples - read[0]) / rate
-    warnings.warn(
-        "a Signal is read at a time that is not of the form a * t + b, so steps cannot land on "
-        "its samples and may pass over a short pulse; give tstops or max_step",
-        stacklevel=2,
-    )
-    return samples[:0]

@@ -37,11 +37,9 @@ def run(arrangement: Arrangement, runner: Runner, lives: list[Any], compiling: f
         interrupt.solution = partial  # type: ignore[attr-defined]
         raise
     solution = _solution(arrangement, runner, lives, compiling, perf_counter() - began)
-    if solution._summary[STATUS] != SUCCESS:
-        if solution._summary[STATUS] == NOT_TANGENT and runner.job["culprit_size"]:
-            solution._detail = f": {runner.complaint()}"
-        if not solution.success and options.on_failure == "raise":
-            raise IntegrationError(solution) from _python_error(arrangement, runner, solution)
+    failed = runner.own_summary[STATUS] != SUCCESS and not solution.success
+    if failed and options.on_failure == "raise":
+        raise IntegrationError(solution) from _python_error(arrangement, runner, solution)
     return solution
 
 
@@ -100,10 +98,10 @@ def _solution(
     if rows is not None:
         count = int(summary[ROWS])
         rows = rows[0, :count] if 4 * count >= 3 * rows.shape[1] else rows[0, :count].copy()
-    solution = Solution(arrangement.contents, summary, rows, compiling, running)
-    if runner.event_log:
-        solution._events = runner.event_log.rows
+    events, dense, detail = runner.event_log.rows if runner.event_log else None, None, ""
     if runner.dense_log:
         params = runner.buffers["params"][:, 0].copy()
-        solution._dense = DenseOutput(runner.plan, runner.dense_log.rows, params, lives)
-    return solution
+        dense = DenseOutput(runner.plan, runner.dense_log.rows, params, lives)
+    if runner.plan.keeps_checking and summary[STATUS] == NOT_TANGENT and runner.job["culprit_size"]:
+        detail = f": {runner.complaint()}"
+    return Solution(arrangement.contents, summary, rows, compiling, running, events, dense, detail)

@@ -34,7 +34,8 @@ MESSAGES = {
     "a smaller dt, or 'scipy:Radau' for a stiff problem",
     "max_steps": "the budget of max_steps was spent at t = {t:.10g}; raise it, or loosen the "
     "tolerances",
-    "not_tangent": "the flow does not keep to its manifold at t = {t:.10g}",
+    "not_tangent": "the flow does not keep to its manifold, or to what the method needs, at "
+    "t = {t:.10g}",
     "interrupted": "interrupted at t = {t:.10g}",
     "running": "not finished: it has reached t = {t:.10g}",
     "pending": "not started",
@@ -43,7 +44,16 @@ MESSAGES = {
 
 @dataclass(frozen=True)
 class Stats:
-    """The cost of a run. In an ensemble the three counts have an entry for each member."""
+    """The cost of a run. In an ensemble the three counts have an entry for each member.
+
+    Attributes
+    ----------
+    steps, rejected, evaluations : int
+        Accepted steps, rejected ones, and calls of the flow.
+    backend : {"unrolled", "numba", "python"}
+    compile_seconds, run_seconds : float
+        The first is exactly 0 if nothing was compiled.
+    """
 
     steps: Any
     rejected: Any
@@ -76,7 +86,7 @@ def _final_reader(states: Layout) -> Any:
 class Results:
     """What a run and an ensemble have in common; an ensemble's arrays have the member first."""
 
-    _detail = ""
+    _detail = ""  # pickles of 0.1 lack it
 
     def __init__(
         self,
@@ -87,8 +97,9 @@ class Results:
         run_seconds: float,
         events: np.ndarray | None = None,
         dense: Any = None,
+        detail: str = "",
     ) -> None:
-        self._contents, self._summary, self._saved = contents, summary, rows
+        self._contents, self._summary, self._saved, self._detail = contents, summary, rows, detail
         self._seconds, self._events, self._dense = (compile_seconds, run_seconds), events, dense
 
     @property
@@ -106,9 +117,10 @@ class Results:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything but the dense output to a .npz file, which `load` or NumPy opens."""
-        write(self._tables(), path)
+        write(self.tables(), path)
 
-    def _tables(self) -> Tables:
+    def tables(self) -> Tables:
+        """The raw results, as the loop wrote them and files hold them."""
         arrays = self._summary, self._saved, self._events
         return Tables(self._contents, *arrays, self._seconds, self._detail)
 
@@ -243,6 +255,11 @@ class Solution(Results):
     @property
     def y_events(self) -> list[Tree]:
         return [self._contents.states.unpack(rows[:, 3:]) for rows in self._roots()]
+
+    @property
+    def dense_output(self) -> Any:
+        """The logged steps behind ``sol(t)``, or None."""
+        return self._dense
 
     def __call__(self, t: ArrayLike) -> Tree:
         """The state at a time or at an array of times; this needs ``dense_output=True``."""

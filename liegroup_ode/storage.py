@@ -16,7 +16,7 @@ from .stepping.monitors import Measures, Peaks
 from .stepping.records import LAST_ROW
 from .version import __version__
 
-FORMAT, VERSION = "liegroup_ode", 1
+FORMAT, VERSION = "liegroup_ode", 2
 COUNTS = ("status", "rows", "steps", "rejected", "evaluations")
 
 Arrays = dict[str, np.ndarray]
@@ -120,8 +120,8 @@ def write(tables: Tables, path: str | os.PathLike[str], extra: Arrays | None = N
         np.savez(file, **arrays)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Tables, Arrays]:
-    """The solution or ensemble in a file, and the arrays that are not part of it."""
+def read(path: str | os.PathLike[str]) -> tuple[Tables, Arrays, int]:
+    """The results in a file, the arrays that are not part of them, and the format's version."""
     with open(path, "rb") as file:
         try:
             with np.load(file, allow_pickle=False) as archive:
@@ -130,7 +130,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Tables, Arrays]:
             if about["format"] != FORMAT:
                 raise KeyError("format")
             if about["version"] <= VERSION:
-                return _tables(about, arrays), arrays
+                return _tables(about, arrays), arrays, about["version"]
         except (KeyError, ValueError, TypeError, EOFError, OSError, NotImplementedError,
                 RuntimeError, zipfile.BadZipFile, zlib.error) as error:  # fmt: skip
             raise ValueError(f"{path} is damaged, or is not a file of liegroup_ode") from error

@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import liegroup_ode as lo
-from liegroup_ode.remote import run_all
 
 DT = 0.01
 # The implicit method costs the most for each step, so it runs for a tenth of them.
@@ -43,7 +42,7 @@ def draw(runs: list[lo.Solution], path: Path) -> None:
 
 def main(steps: float, out: Path) -> list[lo.Solution]:
     out.mkdir(parents=True, exist_ok=True)
-    runs = run_all(lambda method: follow(method, METHODS[method] * steps, out), METHODS)
+    runs = [follow(method, share * steps, out) for method, share in METHODS.items()]
     for run in runs:
         early = run.peak_defect[run.t <= run.t_final / 10].max()
         print(

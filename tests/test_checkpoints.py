@@ -1,3 +1,4 @@
+import collections
 import errno
 import os
 import shutil
@@ -9,9 +10,11 @@ import time
 
 import numpy as np
 import pytest
+from scipy.interpolate import interp1d
 from test_storage import STORED, assert_same, upright
 
 import liegroup_ode as lo
+from liegroup_ode.methods.tableau import stored
 from liegroup_ode.stepping import driver
 from liegroup_ode.stepping.plan import Plan
 from liegroup_ode.stepping.progress import Progress
@@ -67,7 +70,7 @@ def test_a_resumed_run_equals_the_unbroken_one(solve, tmp_path, monkeypatch):
     assert_same(found, expected)
     assert_same(lo.load(tmp_path / "run.npz"), expected)
     assert_same(solve(checkpoint=tmp_path / "run.npz"), expected)
-    if expected._dense is not None:
+    if getattr(expected, "dense_output", None):
         np.testing.assert_equal(found([1.5, 299.5]), expected([1.5, 299.5]))
 
 
@@ -88,7 +91,7 @@ def test_other_inputs_and_other_files_are_refused_and_left_alone(tmp_path):
     refused("differs in args;", args=(2.0,))
     refused("differs in y0;", y0=2.0)
     refused("differs in dt or first_step;", dt=0.2)
-    refused("differs in method;", method="euler")
+    refused("differs in method, order or chart;", method="euler")
     refused("differs in the flow's code", field=lambda t, y, a: a * k * y)
     k = 3.0
     refused("differs in the values that the flow captured;")
@@ -207,3 +210,36 @@ def test_ctrl_c_stops_every_worker(ctrl_c_soon):
     assert set(runs.status) == {"interrupted", "pending"}
     assert runs[0].final == runs[0].t_final > 0
     assert threading.active_count() <= threads + 1  # the timer may not have left yet
+
+
+def test_data_behind_a_function_in_python_is_an_input_too(tmp_path):
+    knots, level = np.linspace(0, 1, 5000), collections.UserDict(at=0.5)
+
+    def solve(values=knots, chart="exp"):
+        curve, method = interp1d(knots, values), lo.RKMK(stored("rk4"), chart, name="mine")
+        options = {"method": method, "dt": 0.1, "checkpoint": tmp_path / "run.npz"}
+        return lo.solve(
+            lambda t, y: curve(t), (0, 1), 0.0, events=lambda t, y: t - level["at"], **options
+        )
+
+    assert solve().final == solve().final == pytest.approx(0.5)
+    with pytest.raises(ValueError, match="the data of an object of SciPy"):
+        solve(knots + (np.arange(5000) == 1234))
+    with pytest.raises(ValueError, match="order or chart"):
+        solve(chart="cayley")
+    level["at"] = 0.6
+    with pytest.raises(ValueError, match="the values of a function in Python"):
+        solve()
+
+
+def test_data_that_only_later_members_feel_is_an_input_too(tmp_path):
+    def solve(rate):
+        data = collections.UserDict(rate=rate)
+        return lo.solve_ensemble(
+            lambda t, y, k: k * data["rate"] * y, (0, 1), 1.0, args=(lo.Batch([0.0, 1.0]),),
+            checkpoint=tmp_path / "runs.npz",
+        )  # fmt: skip
+
+    assert solve(1.0).final == pytest.approx([1, np.e])
+    with pytest.raises(ValueError, match="the values of a function in Python"):
+        solve(2.0)

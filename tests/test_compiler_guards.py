@@ -10,6 +10,9 @@ import types
 import numba
 import numpy as np
 import pytest
+import scipy.constants
+import scipy.linalg
+import scipy.special
 from kernels import Compiled, random
 
 import liegroup_ode as lo
@@ -384,7 +387,7 @@ def test_an_inner_function_keeps_its_meaning_under_numba():
         return g(n)
 
     check(lambda t, y: apply(lambda n: 10**-n, int(t > 1)), "numba")
-    check(lambda t, y, n: 10**-n * (1 if t > 1 else 2), "python", 2)
+    check(lambda t, y, n: 10**-n * (1 if t > 1 else 2), "unrolled", 2)
 
 
 def test_numba_does_not_add_booleans_as_integers():
@@ -407,3 +410,57 @@ def test_a_recursive_function_runs():
         return y * power(y, n - 1) if n else 1.0
 
     check(lambda t, y: power(y, 3), "python")
+
+
+def test_arrays_of_booleans_add_as_in_numpy():
+    def f(t, y):
+        return ((y > 0) + (y > -1.5)) * (1.0 if t > 0 else 2.0)
+
+    for point in POINTS:
+        Compiled(f, Y * -1e3 - 1e4).check(*point)
+
+
+def test_an_output_that_overlaps_an_input():
+    def f(t, y):
+        B = np.outer(y, y + 1) * (t > 1)
+        np.add(B, B.T, B)
+        return B
+
+    check(f, "numba", force="numba")
+
+
+@pytest.mark.parametrize(
+    "root", [lambda y: np.sqrt(-(y + 0j)), lambda y: np.log((y + 0j).conj() - 0.7)]
+)
+def test_the_side_of_a_branch_cut(root):
+    compiled = Compiled(lambda t, y: root(y * (t - 1)), np.ones(1) * -2)
+    for point in [(3.0, np.ones(1)), (-3.0, np.ones(1))]:
+        compiled.check(*point)
+    check(lambda t, y: np.sqrt(y + 0j), "unrolled")
+
+
+def test_a_comparison_does_not_hide_a_domain_error():
+    with pytest.raises(lo.IntegrationError) as caught:
+        lo.solve(lambda t, y: -1 - max(0.0, math.log(y)), (0, 3), 1.0, dt=0.1)
+    assert isinstance(caught.value.__cause__, ValueError) and caught.value.t < 1.1
+
+
+def test_branches_around_what_numba_lacks_are_unrolled():
+    def f(t, y):
+        if t > 1 and y[0] >= 0:
+            y = np.concatenate([y[1:], [math.sqrt(t - 1)]])
+        elif y[1] < 0:
+            y[0] = t
+        return np.einsum("i,j->ij", y, y).mean(axis=0)
+
+    check(f, "unrolled").check_everywhere(lambda seed: random(3, seed=seed))
+
+
+def test_constants_and_common_functions_of_scipy_are_unrolled():
+    def f(t, y):
+        matrix = np.outer(y, y) + np.eye(3)
+        bent = scipy.special.erf(y) + scipy.special.erfc(t) + scipy.special.expit(y * t)
+        return scipy.constants.g * scipy.linalg.solve(matrix, bent) * scipy.linalg.det(matrix)
+
+    check(f, "unrolled")
+    check(lambda t, y: scipy.special.j0(y), "python")

@@ -193,7 +193,7 @@ def test_each_member_has_its_own_boolean(backend):
     assert [member.final for member in runs[1:]] == runs.final[1:].tolist()
 
 
-def test_members_that_read_a_signal_at_their_own_times_need_stops():
+def test_members_that_read_a_signal_at_their_own_times_get_all_their_stops():
     blip, delays = lo.Signal([0, 1, 1.01], [0, 100, 0], kind="hold"), np.array([3.0, 7.0, 3.0])
 
     def solve(args, **options):
@@ -202,7 +202,23 @@ def test_members_that_read_a_signal_at_their_own_times_need_stops():
         )
 
     np.testing.assert_allclose(solve((lo.Batch(delays), 2.0)).final, delays, rtol=1e-9)
+    np.testing.assert_allclose(solve((1.0, lo.Batch(delays))).final, 1, rtol=1e-9)
+    np.testing.assert_allclose(solve((1.0, lo.Batch([90, 0, 0.1]))).final, [0, 1, 1], rtol=1e-9)
+    long = lo.Signal(np.linspace(0, 1, 2000), np.zeros(2000))
+    many = (lo.Batch(np.random.default_rng(0).random(1000)),)
     with pytest.raises(ValueError, match="at different times"):
-        solve((1.0, lo.Batch(delays)))
-    stops = np.add.outer(delays, blip.t).ravel()
-    np.testing.assert_allclose(solve((1.0, lo.Batch(delays)), tstops=stops).final, 1, rtol=1e-9)
+        lo.solve_ensemble(lambda t, y, d: long(t - d), (0, 2), 0.0, args=many)
+
+
+def test_rows_end_before_a_terminal_event_and_keep_their_times():
+    stop = lo.Event(lambda t, y, k: y - 0.5, terminal=True)
+    options = {"args": (lo.Batch([0.1, 2.0]),), "dt": 0.1, "events": stop, "save": "steps"}
+    runs = lo.solve_ensemble(decay, (0, 1), 1.0, **options)
+    expected = np.where(runs.t < np.log(2) / 2, np.exp(-2 * runs.t), np.nan)
+    np.testing.assert_allclose(runs.y[1], expected, rtol=1e-4)
+    assert [run.status for run in runs[runs.t_final < 1]] == ["event"]
+
+
+def test_a_batch_inside_an_argument_is_refused():
+    with pytest.raises(TypeError, match="not inside a dict"):
+        lo.solve_ensemble(decay, (0, 1), lo.Batch([1.0]), args=({"k": lo.Batch([1.0])},))

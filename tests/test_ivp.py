@@ -366,3 +366,20 @@ def test_dense_output_of_a_run_that_fails_at_its_start():
 def test_the_first_step_of_rk23_avoids_its_blind_spot():
     result = lo.solve_ivp(decay, (0, 1e-12), [1], "RK23", args=(1e12,), rtol=1e-6, atol=1e-9)
     assert result.y[0, -1] == pytest.approx(np.exp(-1), rel=1e-5)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, impure], ids=["compiled", "handed over"])
+def test_a_late_write_to_the_state_changes_nothing_outside_the_function(wrap):
+    def clamping(t, y):
+        y[y < 0] = 0
+        return -1 - 0 * y
+
+    sol = lo.solve_ivp(wrap(clamping), (0, 3), [2.0], max_step=0.1)
+    assert_allclose(sol.y[0], 2 - sol.t, atol=1e-12)
+
+
+def test_many_roots_in_long_steps_that_scipy_takes():
+    sol = lo.solve_ivp(
+        impure(lambda t, y: [1.0]), (0, 3000), [1.0], events=lambda t, y: np.sin(y[0])
+    )
+    assert_allclose(sol.t_events[0] + 1, np.pi * np.arange(1, 3001 / np.pi), rtol=1e-10)

@@ -56,7 +56,8 @@ def test_random_points(manifold, shape, dtype, holds, lead):
     y = manifold.random(lead + shape, 7)
     assert (y.shape, y.dtype) == (lead + shape, dtype)
     assert holds(y)
-    assert np.max(manifold.defect(y)) < 1e-13
+    start = [y] * isinstance(manifold, lo.Orbit)
+    assert np.max(manifold.defect(y, *start)) < 1e-13
     assert (y == manifold.random(lead + shape, np.random.default_rng(7))).all()
     assert (y != manifold.random(lead + shape, 8)).any()
     if manifold.defines("project"):
@@ -371,3 +372,40 @@ def test_the_defect_of_an_orbit_measures_drift():
 def test_generators_that_a_manifold_does_not_have(manifold, y0, generator):
     with pytest.raises(ValueError, match="generator must be"):
         lo.solve(at_rest, (0, 1), y0, manifold=manifold, generator=generator)
+
+
+def test_the_defect_of_an_orbit_is_that_of_each_copy():
+    orbit, start = lo.Isospectral(), np.diag([1.0, 2.0, 4.0])
+    turned = [q @ start @ q.T for q in SO.random((4, 3, 3), 0)]
+    found = orbit.defect(np.stack([*turned, 2 * start]), start)
+    assert found[:4].max() < 1e-13 and found[4] == orbit.defect(2 * start, start) > 1
+    with pytest.raises(TypeError, match=r"defect\(y, start\)"):
+        orbit.defect(start)
+
+
+def test_projection_at_any_scale_and_of_what_has_none():
+    for size in (1e-200, 1e200):
+        assert lo.Sphere().project([3 * size, 4 * size]) == pytest.approx([0.6, 0.8])
+    for manifold, y, cause in [
+        (lo.Sphere(), np.zeros(3), "zero vector"),
+        (SO, 1j * np.eye(2), "it is real"),
+        (lo.Stiefel(), np.ones((2, 3)), "as many rows"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            manifold.project(y)
+    with pytest.raises(NotImplementedError, match="no projection"):
+        lo.Isospectral().project(np.eye(2))
+
+
+@pytest.mark.parametrize("generator", [None, "spatial"])
+@pytest.mark.parametrize(
+    "steps", [{"max_step": 0.1}, {"dt": 0.01}, {"dt": 0.01, "method": "cf4"}], ids=str
+)
+def test_a_field_that_leaves_the_manifold_only_for_a_while(steps, generator):
+    def leaking(t, y):
+        omega = J - np.where((t > 50) & (t < 51), 0.1, 0.0) * np.eye(2)
+        return omega if generator else omega @ y
+
+    with pytest.raises(lo.IntegrationError, match="off by") as caught:
+        lo.solve(leaking, (0, 100), np.eye(2), manifold=SO, generator=generator, **steps)
+    assert caught.value.status == "not_tangent" and 50 < caught.value.t < 50.3

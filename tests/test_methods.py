@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from geometry_cases import case, flat, scipy_reference
 from order_measurement import BACKWARD, FORWARD, assert_orders, posed
+from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
 import liegroup_ode as lo
@@ -303,3 +304,67 @@ def test_no_alarm_for_a_piece_that_is_at_rest_up_to_rounding():
     for axis in lo.Sphere().random((10, 3), 0):
         sol = lo.solve(flow, FORWARD, axis, args=3 * axis, dt=0.1, **geometry)
         assert sol.final == pytest.approx(axis, abs=1e-13)
+
+
+@pytest.mark.parametrize("large", [1e6, 1e12])
+def test_an_implicit_step_converges_in_small_entries_beside_a_large_one(large):
+    def field(t, y):
+        return np.array([np.sin(y[0] / large + t) * large, y[2], -y[1]])
+
+    options = {"method": "implicit_midpoint", "dt": 1.5}
+    sol = lo.solve(field, (0, 30), [large, 1e-3, 0], **options)
+    angle = 40 * np.arctan(0.75)
+    assert sol.final[1:] == pytest.approx([1e-3 * np.cos(angle), -1e-3 * np.sin(angle)], abs=1e-13)
+
+
+def test_an_iteration_that_diverges_in_a_small_entry_fails():
+    with pytest.raises(lo.IntegrationError, match="did not converge"):
+        lo.solve(
+            lambda t, y: [0, -30 * y[1]], (0, 0.1), [1e18, 1], method="implicit_midpoint", dt=0.1
+        )
+
+
+def test_a_splitting_is_checked_again_once_the_state_has_left_rest():
+    def forced(t, y):
+        return np.array([y[1], np.sin(t) - y[0] - 0.3 * y[1]])
+
+    undamped = [lambda t, y: np.array([0, np.sin(t) - y[0]]), lambda t, y: np.array([y[1], 0])]
+    with pytest.raises(lo.IntegrationError, match="do not add up"):
+        lo.solve(forced, (0, 10), [0.0, 0.0], method=lo.Splitting(undamped), dt=0.1)
+
+
+def test_no_alarm_as_a_splitting_comes_to_rest():
+    def spring(t, y):
+        return np.array([y[1], -3.3 * (y[0] - 0.7) - y[1]])
+
+    def friction(t, y, h):
+        return np.array([y[0], y[1] * np.exp(-h)])
+
+    pieces = [lambda t, y: np.array([0, 3.3 * 0.7 - 3.3 * y[0]]), lambda t, y: np.array([y[1], 0])]
+    method = lo.Splitting([*pieces, friction])
+    assert lo.solve(spring, (0, 2000), [0, 0], method=method, dt=0.1).final[0] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("order", [4, 6])
+def test_exact_maps_stay_on_their_side_of_a_stop(order):
+    def switched(t, y, h):
+        return y + h * np.where(t < 1, 1.0, 3.0)
+
+    method, field = lo.Splitting([switched], order), lambda t, y: np.where(t < 1, 1.0, 3.0)
+    sol = lo.solve(field, (0, 2), 0.0, method=method, dt=0.3, tstops=[1])
+    assert sol.final == pytest.approx(4, abs=1e-13)
+
+
+@pytest.mark.parametrize("order", [4, 6])
+def test_the_order_of_a_composition_of_maps(order):
+    def kick(t, y, h):
+        return y + np.array([0, np.sin(t + h) - np.sin(t) - h * np.sin(y[0])])
+
+    def field(t, y):
+        return np.array([y[1], np.cos(t) - np.sin(y[0])])
+
+    problem = lo.Problem(field, (0, 3), [1.0, 0.5])
+    method = lo.Splitting([kick, lambda t, y: np.array([y[1], 0])], order)
+    true = solve_ivp(field, (0, 3), [1.0, 0.5], "DOP853", rtol=3e-14, atol=1e-15).y[:, -1]
+    errors = [abs(problem.solve(method=method, dt=3 / n).final - true).max() for n in (10, 20, 40)]
+    assert -np.diff(np.log2(errors)) == pytest.approx(order, abs=0.2)

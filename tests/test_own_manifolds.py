@@ -1,5 +1,6 @@
 """Manifolds that users write, in whatever style plain NumPy allows."""
 
+import argparse
 from dataclasses import dataclass
 
 import numpy as np
@@ -237,3 +238,23 @@ def test_a_subclass_of_a_built_in_manifold():
             return np.array([np.sum(self.columns(y) ** 2) - 1]) / 10
 
     check_orders(swirl, START / 2, Loose(), ["rkmk4:cayley"])
+
+
+class Size:
+    radius = 1.0
+
+
+class Sized(Ball):
+    def __init__(self, size):
+        self.size = size
+
+    def defect(self, y):
+        return y @ y / self.size.radius**2 - 1
+
+
+@pytest.mark.filterwarnings("ignore:.*runs in Python")
+@pytest.mark.parametrize("size", [Size(), argparse.Namespace()], ids=["plain", "opaque"])
+def test_a_changed_helper_object_is_never_stale(size):
+    for size.radius in (2.0, 4.0):
+        sol = lo.solve(swirl, SPAN, START * size.radius / RADIUS, manifold=Sized(size), dt=0.1)
+        assert sol.max_defect < 1e-13

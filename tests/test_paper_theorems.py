@@ -153,3 +153,8 @@ def test_a_users_schedule():
         x.solve(method="dop853").final for x in (problem.replace(flow=ramp), problem)
     )
     close(ramped, constant, 1e-7)
+
+
+def test_the_logarithm_at_a_half_turn_and_next_to_the_identity():
+    assert dg.distance_from_identity(np.diag([-1.0, -1, 1])) == pytest.approx(np.pi * 2**0.5)
+    assert dg.distance_from_identity(np.diag([1 + 1e-13, 1, 1])) == pytest.approx(1e-13, 1e-2, 0)

@@ -23,6 +23,11 @@ STATEMENTS = [
     "b = ({0} + 0j).copy()\n a = b.T\n b[0] = {1}[1]",
     "a = ({0} + 0j).copy()\n a[1:] -= a[:-1]",
     "b = np.zeros((n, n))\n b[::2, 1:] = {0}.real[::2, :-1]",
+    "a = ({0} + 0j).copy()\n np.add(a, a.T, a)", "b = ((y.real > 0) & (Z < 0)) * {0}",
+]  # fmt: skip
+BRANCHES = [
+    "a = ({0} + 0j).copy()\n if t > 0.3:\n  a = ({1} + 0j).copy()",
+    "b = ({0} + 0j).copy()\n for i in range(n):\n  if y[i, 0].real > 0:\n   b[i] *= t",
 ]  # fmt: skip
 
 
@@ -30,13 +35,13 @@ def filled(templates, *parts):
     return st.builds(str.format, st.sampled_from(templates), *parts)
 
 
-def sources(leaves, statements):
+def sources(leaves, statements, kinds=STATEMENTS):
     expressions = st.recursive(
         st.sampled_from(["y", "Z", "a", "b"]),
         lambda x: filled(UNARY, x) | filled(BINARY, x, x),
         max_leaves=leaves,
     )
-    lines = st.lists(filled(STATEMENTS, expressions, expressions), min_size=2, max_size=statements)
+    lines = st.lists(filled(kinds, expressions, expressions), min_size=2, max_size=statements)
     template = "def f(t, y, Z, k):\n n, a, b = len(y), y, Z\n {}\n return a, b, {}"
     return st.builds(
         template.format, lines.map("\n ".join), filled(BINARY, expressions, expressions)
@@ -65,7 +70,7 @@ def test_unrolled(source, n, kind):
     check(source, n, kind, "unrolled")
 
 
-@seeded(3)
-@given(sources(2, 2), st.sampled_from([3, 9]), st.sampled_from("fc"))
+@seeded(8)
+@given(sources(2, 2, STATEMENTS + 3 * BRANCHES), st.sampled_from([3, 9]), st.sampled_from("fc"))
 def test_numba(source, n, kind):
     check(source, n, kind, "numba")

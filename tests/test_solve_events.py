@@ -163,3 +163,34 @@ def test_a_comparison_is_no_event():
 def test_a_start_from_rest_is_no_steady_state(options):
     sol = lo.solve(lambda t, y: -t * y * y, (0, 10), 1.0, steady_state=1e-4, **options)
     assert sol.final == pytest.approx(1 / 51, rel=1e-6)
+
+
+@pytest.mark.parametrize("steps", [{}, {"dt": 5e3}, {"method": "scipy:LSODA"}], ids=str)
+def test_thousands_of_roots_in_a_few_long_steps(steps):
+    sol = lo.solve(constant, (0, 2e4), 0.0, args=1.0, events=lambda t, y, k: np.sin(y), **steps)
+    assert_allclose(sol.t_events[0], np.pi * np.arange(1, 2e4 / np.pi), rtol=1e-10)
+
+
+def test_an_event_that_is_all_rounding_ends_promptly():
+    def noise(t, y):
+        return np.sin(t) ** 2 + np.cos(t) ** 2 - 1
+
+    assert lo.solve(decay, (0, 10), 1.0, events=noise).success
+
+
+@pytest.mark.parametrize("bounce", [1.0, 0.3])
+def test_a_run_goes_on_from_an_event_in_either_direction(bounce):
+    t, y, ground = 0.0, [0.7, 0.0], lo.Event(position, terminal=True)
+    flights = []
+    for _ in range(6):
+        sol = lo.solve(falling, (t, 100), y, events=ground)
+        flights.append(sol.t_final - t)
+        t, y = sol.t_final, sol.final * [1, -bounce]
+    assert_allclose(flights[1:], 2 * 0.7**0.5 * bounce ** np.arange(1, 6), rtol=1e-7)
+
+
+def test_the_peaks_end_at_a_terminal_event():
+    flow = lo.Flow(lambda t, y: 1 + 0 * y)
+    flow.invariant(lambda t, y: y)
+    sol = lo.solve(flow, (0, 10), 0.0, dt=2, events=lo.Event(lambda t, y: y - 2.5, terminal=True))
+    assert list(sol.max_drift.values()) == [pytest.approx(2.5)]

@@ -253,7 +253,36 @@ def test_a_signal_read_at_another_time_brings_the_right_stops(backend):
 
 def test_a_signal_whose_stops_cannot_be_placed_says_so():
     with pytest.warns(UserWarning, match="give tstops or max_step"):
-        lo.solve(lambda t, y: BLIP(t % 3), (0, 50), 0.0)
+        lo.solve(lambda t, y: 1 + BLIP(y), (0, 50), 0.0)
+
+
+@pytest.mark.parametrize(
+    ("field", "total"),
+    [
+        (lambda t, y: BLIP(t % 3), 17),
+        (lambda t, y: BLIP(abs(t - 20)), 2),
+        (lambda t, y: BLIP((t / 20) ** 2), 2000 * (1.01**0.5 - 1)),
+        (lambda t, y: BLIP(t - 30) if 30 < t < 33 else 0.0, 1),
+        (lambda t, y: BLIP(t) if t < 10 else BLIP(t - 40), 2),
+    ],
+)
+@pytest.mark.parametrize("steps", [{}, {"dt": 0.7}])
+def test_a_signal_read_at_any_function_of_time(field, total, steps):
+    assert lo.solve(field, (0, 50), 0.0, **steps).final == pytest.approx(total, rel=1e-9)
+
+
+@pytest.mark.parametrize(("rate", "shift"), [(1, 1000.1), (0.1, 7.3), (-3.7, 1e4)])
+def test_rounding_in_the_time_of_a_read_costs_no_order(rate, shift):
+    knots, values = np.linspace(0, 1, 41), np.random.default_rng(0).random(41)
+    order = int(np.sign(rate))
+    u = lo.Signal((rate * knots + shift)[::order], values, kind="hold")
+    sol = lo.solve(lambda t, y: u(rate * t + shift), (0, 1), 0.0, dt=0.3)
+    assert sol.final == pytest.approx(values[:-1].mean(), abs=1e-10)
+
+
+def test_a_signal_takes_one_time():
+    with pytest.raises(TypeError, match="sample"):
+        BLIP(np.arange(3.0))
 
 
 @pytest.mark.parametrize("backend", ["unrolled", "numba", "python"])

@@ -179,3 +179,31 @@ def test_names_follow_their_functions():
     flow.observable(lambda t, y: 3 * y)
     observed = lo.solve(flow, (0, 1), 0.0, save="final").observed
     np.testing.assert_allclose(list(observed.values()), [[2], [3]])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"monitor": "no"}, "monitor must be True or False"),
+        ({"t_eval": [0.5j]}, "t_eval must be a sequence of real"),
+        ({"scipy_rules": True}, "no option"),
+        ({"checkpoint": True}, "checkpoint must be the path"),
+        ({"events": np.zeros(2)}, "an event must be a function"),
+        ({"manifold": ((lo.Sphere(),),)}, "flat tuple"),
+        ({"y0": np.ma.array([1.0, 2.0], mask=[0, 1])}, "masked"),
+    ],
+)
+def test_input_of_the_wrong_kind(options, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        lo.solve(lambda t, y: -y, (0, 1), **{"y0": 1.0} | options)
+
+
+def test_objects_built_from_the_wrong_kind_of_value():
+    for build, cause in [
+        (lambda: lo.Event(abs, terminal=None), "terminal"),
+        (lambda: lo.Event(abs, direction="up"), "direction"),
+        (lambda: lo.Tableau(None, [1], None, 1), "a must be a matrix"),
+        (lambda: lo.method(lambda f, t, y, h: y), "needs its order"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=cause):
+            build()

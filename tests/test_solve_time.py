@@ -205,3 +205,29 @@ def test_max_step_finds_a_short_pulse(method):
     sol = lo.solve(pulse, (45, 55), 0.0, method=method, max_step=0.04, save="steps", atol=1e-9)
     assert sol.final == pytest.approx(1, abs=1e-5)
     assert np.diff(sol.t).max() <= 0.04 + 1e-13
+
+
+@pytest.mark.parametrize("method", ["rk45", "dop853", "vern8"])
+@pytest.mark.parametrize("centre", [13.0, 50.0, 71.3, 94.0])
+def test_steps_do_not_leap_over_a_bump_after_a_quiet_start(method, centre):
+    def kicked(t, y, centre):
+        return np.array([y[1], np.exp(-((t - centre) ** 2))])
+
+    sol = lo.solve(kicked, (0, 100), [0.0, 1.0], args=centre, method=method)
+    assert sol.final[1] == pytest.approx(1 + np.pi**0.5, rel=1e-6)
+
+
+def test_a_small_part_has_error_control_of_its_own():
+    sol = lo.solve(lambda t, y: (0 * y[0], 30j * y[1]), (0, 1), (1.0, 1e-9j))
+    assert sol.final[1] == pytest.approx(1e-9j * np.exp(30j), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_step_control_for_huge_and_tiny_complex_states(size):
+    sol = lo.solve(lambda t, y: (3 + 30j) * y, (0, 10), size + 0j)
+    assert sol.final / size == pytest.approx(np.exp(30 + 300j), rel=1e-5)
+
+
+def test_tolerances_beside_a_fixed_step_warn():
+    with pytest.warns(UserWarning, match="no effect with dt"):
+        lo.solve(decay, (0, 1), 1.0, dt=0.1, rtol=1e-12)

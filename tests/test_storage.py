@@ -75,7 +75,7 @@ def test_numpy_alone_reads_it(tmp_path):
     solution = tumbling(events=upright)
     solution.save(tmp_path / "run.npz")
     with np.load(tmp_path / "run.npz", allow_pickle=False) as file:
-        assert json.loads(str(file["about"]))["version"] == 1
+        assert json.loads(str(file["about"]))["version"] == 2
         np.testing.assert_array_equal(file["y/0"], solution.y[0])
         np.testing.assert_array_equal(file["observed/energy"], solution.observed["energy"])
         np.testing.assert_array_equal(file["events/t"], solution.t_events[0])
@@ -90,9 +90,9 @@ def test_foreign_damaged_and_newer_files_are_refused_by_name(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="run.npz is damaged"):
             lo.load(path)
-    about = json.loads(str(arrays["about"])) | {"version": 2}
+    about = json.loads(str(arrays["about"])) | {"version": 3}
     np.savez(path, **arrays | {"about": json.dumps(about)})
-    with pytest.raises(ValueError, match="format version 2"):
+    with pytest.raises(ValueError, match="format version 3"):
         lo.load(path)
 
 

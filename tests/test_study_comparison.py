@@ -157,3 +157,25 @@ def test_a_loose_reference_is_pointed_out():
     study = convergence(DECAY, "rk4", dts=0.5 ** np.arange(1, 10), reference=np.exp([-1.0]) + 1e-8)
     assert study.summary["verdict"].item() == "as declared"
     assert "stops falling at 1.0e-08" in study.notes[0]
+
+
+def test_the_reference_does_not_pass_over_a_pulse():
+    pulse = lo.Problem(lambda t, y: np.exp(-(((t - 61.3) / 0.05) ** 2)), (0, 100), 1.0, dt=0.01)
+    assert compare(pulse, "rk4").frame["error"][0] < 1e-5
+
+
+def test_an_error_that_is_nan_is_no_success():
+    frame = compare(DECAY, "rk4", error=lambda y, true: np.nan).frame
+    assert frame["status"][0] == "failed"
+    with pytest.raises(TypeError, match="method must be a name"):
+        compare(DECAY, 0.1)
+
+
+def test_a_field_that_raises_at_coarse_steps_only():
+    def strict(t, y):
+        if y < 0:
+            raise ValueError("negative")
+        return -5 * y
+
+    frame = work_precision(lo.Problem(strict, (0, 2), 1.0), "euler", dts=[0.5, 0.01]).frame
+    assert frame["status"].tolist() == ["failed", "ok"]

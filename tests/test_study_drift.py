@@ -74,3 +74,13 @@ def test_random_walks_are_told_from_noise_and_from_a_bias(seed):
 def test_bad_starts_are_refused(starts):
     with pytest.raises(ValueError, match="starts must be"):
         drift(ROTATION, "rk4", starts=starts)
+
+
+def test_the_law_does_not_depend_on_the_zero_of_the_energy():
+    def law(zero):
+        flow = lo.Flow(lambda t, y: J @ y)
+        flow.invariant(lambda t, y: y @ y - zero)
+        problem = lo.Problem(flow, (0, 10), [1.0, 0.0], dt=0.05)
+        return drift(problem, "rk4", horizon=1e4, starts=1).summary["law"].item()
+
+    assert [law(zero) for zero in (0, 1, 1 - 1e-9)] == ["linear"] * 3

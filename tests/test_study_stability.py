@@ -103,3 +103,15 @@ def test_stability_functions():
     assert stability_interval("euler:project") == pytest.approx(2, abs=1e-4)
     z = np.array([-0.5, 0.3j, -0.2 + 0.4j])
     np.testing.assert_allclose(stability_function("implicit_midpoint")(z), (2 + z) / (2 - z))
+
+
+def test_a_stiff_flow_settles():
+    n = 60
+    second = (np.eye(n, k=1) + np.eye(n, k=-1) - 2 * np.eye(n)) * (n + 1) ** 2
+    heat = lo.Problem(lambda t, y, A: A @ y + 1, (0, 0.5), np.zeros(n), (second,), dt=1e-4)
+    assert_limits(stability(heat, "euler").summary, 2 / abs(np.linalg.eigvalsh(second)).max())
+
+
+def test_a_field_that_bends_on_a_scale_far_below_the_state():
+    enzyme = lo.Problem(lambda t, y: 0.5e-2 - 1e-2 * y / (1e-5 + y), (0, 300), 1.0, dt=1e-3)
+    assert stability(enzyme, "euler").summary["predicted"].item() == pytest.approx(2 / 250, 1e-3)

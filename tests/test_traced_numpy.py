@@ -67,7 +67,9 @@ ANY_KIND = {
         np.pad(v, 2, "reflect"); np.convolve(v, [1, -2, t]); np.convolve([1, t], v, "same");
         np.convolve(v, [1, 2, t], "same"); np.convolve(v, A[0], "valid"); A.flatten("F");
         A.reshape(-1, order="F"); np.cross(A[:3], B[:3], axis=0); np.array(v, copy=None);
-        S[np.diag_indices(n)]""",
+        S[np.diag_indices(n)]; np.gradient(v); np.gradient(A, t, axis=1); np.insert(v, 1, t);
+        np.insert(A, [0, 2], 0.5, axis=1); np.diff(v, prepend=t); np.diff(A, 2, 0, append=B[:1]);
+        v[0].item(); np.r_[t, v, 1, A[0]]; t * np.r_[0:3]; t * np.finfo(float).eps * 1e16""",
     "systems": """np.linalg.solve(S, v); np.linalg.solve(S[::-1], A);
         np.linalg.solve(S.real, v); np.linalg.inv(S); np.linalg.solve(X / n + S, v);
         np.linalg.matrix_power(S, -2); np.linalg.det(S[:3, :3]); np.linalg.det(X[:, :2, :2])""",
@@ -90,6 +92,7 @@ REAL = {
         np.logical_xor(A > 0, B > 0); np.logical_not(A > 0); np.bitwise_and(A > 0, B > 0);
         np.bitwise_or(A > 0, B > 0); np.bitwise_xor(A > 0, B > 0); np.invert(A > 0);
         (A > 0).sum(); (v > 0).astype(int) - (v < 0); max(t, v[0], 0); min(v[:3]);
+        np.select([A > 1, A > B], [t, B], -1); np.isclose(A, B, 0.5, 0.1);
         np.searchsorted(np.linspace(-1, 1, n), v[:3]);
         np.interp(v[:3], np.linspace(-1, 1, n), A[:, 0])""",
     "math": """math.sqrt(t * t); math.cbrt(t); math.exp(t); math.exp2(t); math.expm1(t);

@@ -75,6 +75,13 @@ def largest_step(factor: Callable[[ArrayLike], np.ndarray], modes: np.ndarray) -
 def stability_interval(method: str | Method) -> float:
     """The length of the method's stability interval on the negative real axis.
 
+    That of an implicit method ends where its fixed-point iteration stops converging, so it is
+    finite even for the Gauss methods, which are A-stable when solved exactly.
+
+    Parameters
+    ----------
+    method : str or Method
+
     Examples
     --------
     >>> round(stability_interval("rk4"), 3)

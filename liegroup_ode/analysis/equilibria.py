@@ -1,17 +1,19 @@
 """Where a flow settles, and the eigenvalues of its linearisation there."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..manifolds.space import Part
+from .perturbations import random_tangent
 from .reference import Reference
 from .subject import Subject
 
-AT_REST = 1e-10  # of the peak speed
+AT_REST, SLOWED = 1e-10, 0.1  # of the peak speed
+MAX_IMPLICIT = 1000  # numbers in a state
 MAX_DOUBLINGS, MAX_SETBACKS, MAX_STEPS = 16, 3, 20_000
-DIFFERENCE = 1e-5
+DIFFERENCES = [10.0**-k for k in range(5, 14)]  # of the state's size
 DENSE = 400  # numbers in a state; beyond it only the extreme eigenvalues are found
 NEUTRAL = 1e-6  # of the spectral radius
 
@@ -33,53 +35,36 @@ def peak_speed(reference: Reference) -> float:
 
 def settle(reference: Reference) -> np.ndarray | None:
     """Follow the flow past the end for as long as it slows down; the packed state of rest."""
-    subject, y = reference.subject, reference.states[-1]
-    goal, t = AT_REST * peak_speed(reference), subject.t1
+    rest, slowed = _follow(reference, reference.method, MAX_STEPS)
+    # On a stiff flow an explicit method runs out of steps, or jitters at its tolerance.
+    if rest is None and slowed and reference.subject.size <= MAX_IMPLICIT:
+        rest, _ = _follow(reference, "scipy:Radau", MAX_STEPS // 10)
+    return rest
+
+
+def _follow(reference: Reference, method: str, max_steps: int) -> tuple[np.ndarray | None, bool]:
+    """The state of rest if it is reached, and whether the flow has all but stopped."""
+    subject, y, peak = reference.subject, reference.states[-1], peak_speed(reference)
+    goal, t = AT_REST * peak, subject.t1
     slowest, setbacks = speed(subject, subject.pack(y)), 0
     # One stretch is always run: a driven flow may be at rest for a moment only.
     for doubling in range(MAX_DOUBLINGS):
         end = t + subject.direction * subject.length * 2**doubling / 4
         try:
             run = subject.solve(
-                reference.method, y, (t, end), rtol=1e-13, atol=1e-15 * max(reference.scales),
-                t_eval=[end], max_steps=MAX_STEPS,
+                method, y, (t, end), rtol=1e-13, atol=1e-15 * max(reference.scales),
+                t_eval=[end], max_steps=max_steps,
             )  # fmt: skip
         except (ValueError, ArithmeticError, LookupError):  # the flow ends with its span
-            return None
-        if not run.success:
-            return None
+            return None, False
         t, y = end, run.final
         now = speed(subject, subject.pack(y))
-        if now <= goal:
-            return subject.pack(y)
+        if run.success and now <= goal:
+            return subject.pack(y), True
         slowest, setbacks = min(now, slowest), setbacks + (now >= slowest)
-        if setbacks >= MAX_SETBACKS:
+        if setbacks >= MAX_SETBACKS or not run.success:
             break
-    return None
-
-
-def noise(shape: tuple[int, ...], like: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    real, imaginary = rng.standard_normal((2, *shape))
-    return real + 1j * imaginary if np.iscomplexobj(like) else real
-
-
-def _has_normal(part: Part) -> bool:
-    return part.generator != "body" and part.manifold.defines("lift")
-
-
-def _tangent(part: Part, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if not part.curved:
-        return noise(y.shape, y, rng)
-    if _has_normal(part):  # it forms no generator, which is large for a tall state
-        v = noise(y.shape, y, rng)
-        return v - part.each(part.manifold.normal, y, v)
-    omega = part.each(part.action.omega, y, noise(part.value_shape, y, rng))
-    return part.each(part.action.push, y, omega)
-
-
-def random_tangent(subject: Subject, at: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    pairs = zip(subject.space.parts, subject.parts(at), strict=True)
-    return subject.pack(tuple(_tangent(part, y, rng) for part, y in pairs))
+    return None, now < SLOWED * peak
 
 
 class Spectrum(NamedTuple):
@@ -112,10 +97,20 @@ class Spectrum(NamedTuple):
 def linearise(subject: Subject, at: np.ndarray, size: float) -> Spectrum:
     """By central differences of the field. `size` is that of the state."""
 
-    def derivative(v: np.ndarray) -> np.ndarray:
-        step = DIFFERENCE * size / (np.linalg.norm(v) or 1.0)
+    def quotient(share: float, v: np.ndarray) -> np.ndarray:
+        step = share * size / (np.linalg.norm(v) or 1.0)
         ahead, behind = (subject.velocity(subject.t1, at + s * v) for s in (step, -step))
         return (ahead - behind) / (2 * step)
+
+    # The field may bend on a scale far below the state's: take a step that agrees with a shorter.
+    direction, gaps = np.random.default_rng(1).standard_normal(subject.size), {}
+    for share in DIFFERENCES:
+        with np.errstate(all="ignore"):
+            coarse, fine = quotient(share, direction), quotient(share / 3, direction)
+        gaps[share] = float(np.linalg.norm(coarse - fine) / (np.linalg.norm(fine) or 1.0))
+        if gaps[share] < 1e-7:
+            break
+    derivative = partial(quotient, min(gaps, key=lambda x: np.nan_to_num(gaps[x], nan=np.inf)))
 
     rng, curved = np.random.default_rng(0), [part for part in subject.space.parts if part.curved]
     if subject.size > DENSE and all(part.manifold.defines("lift") for part in curved):

@@ -10,59 +10,22 @@ import pandas as pd
 from ..ensemble import solve_ensemble
 from ..inputs import Batch
 from ..jit import Tree, tree_map
-from ..manifolds.algebra import adjoint
-from ..manifolds.frames import Frames
-from ..manifolds.space import Part
 from ..methods import Method
 from ..options import positive
 from ..problem import Problem
 from .drawing import Panel, colour, curves
-from .equilibria import noise
 from .growth import crossing_time, fit_growth
+from .perturbations import nearby_starts, own_size
 from .reference import Error, Reference
 from .study import Study, failure_notes, settings_of
 from .subject import Methods, Subject, sweep
-from .trials import Row, Setting, refusal, trial
+from .trials import Row, Setting, failure, refusal, trial
 
 FLAT = "euler rk4 gauss4"
 CURVED = "euler rk4 lie_euler rkmk4"
-TINY = 20  # numbers in a state
-SPREAD = 1e-2  # of the starts, relative to the state
 WORK, STEPS = 1.5e8, (2000, 10**6)  # the default run has WORK / size^2 steps, within these bounds
 SUMMARY = ["law", "exponent", "rate", "uncertainty", "peak", "final", "crossing", "status"]
 Curve = tuple[np.ndarray, np.ndarray, float]  # elapsed times, peaks of each member, own size
-
-
-def _moved(part: Part, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if part.manifold.defines("project"):
-        push = noise(y.shape, y, rng)
-        moved = y + SPREAD * np.linalg.norm(y) * push / np.linalg.norm(push)
-        moved = part.each(part.manifold.project, moved) if part.curved else moved
-        if isinstance(frames := part.manifold, Frames):
-            # A Newton-Schulz step: the SVD leaves as much rounding as 1e5 steps of a Lie method.
-            q = frames.columns(moved)
-            moved = frames.from_columns(q - q @ (adjoint(q) @ q - np.eye(q.shape[-1])) / 2)
-        return moved
-    from scipy.linalg import expm
-
-    omega = part.each(part.action.omega, y, noise(part.value_shape, y, rng))
-    change = expm(SPREAD * omega / (np.linalg.norm(omega) or 1.0)) - np.eye(omega.shape[-1])
-    return y + part.each(part.action.act, y, change)
-
-
-def _starts(subject: Subject, starts: Any, seed: int) -> list[Tree]:
-    starts = (32 if subject.size <= TINY else 8) if starts is None else starts
-    states: list[Tree] = []
-    if np.iterable(starts):
-        states = [subject.state("each of starts", y) for y in starts]
-    elif isinstance(starts, (int, np.integer)) and starts > 0:
-        rng, start = np.random.default_rng(seed), subject.start
-        pairs = list(zip(subject.space.parts, start.parts, strict=True))
-        moved = [tuple(_moved(part, y, rng) for part, y in pairs) for _ in range(starts - 1)]
-        states = [start._replace(parts=parts).value for parts in [start.parts, *moved]]
-    if not states:
-        raise ValueError("starts must be a positive integer, or a list of states")
-    return states
 
 
 def _long_runs(
@@ -82,20 +45,16 @@ def _long_runs(
     if subject.space.curved:
         found["defect"] = t, np.array(runs.peak_defect), 1.0
     for name, peaks in (runs.peak_drift or {}).items():
-        size = float(abs(runs.observed[name][:, 0]).max())
-        found[name] = (
-            t,
-            peaks.reshape(*peaks.shape[:2], -1).max(axis=2),
-            size if size > 1e-13 else 1.0,
-        )
+        size = own_size(subject, problem.flow.invariants[name])
+        found[name] = t, peaks.reshape(*peaks.shape[:2], -1).max(axis=2), size
     if truth is not None and (path := trial(truth, setting).curves):
         found["error"] = abs(path["t"] - subject.t0), path["error"][None], 1.0
     failed = np.flatnonzero(~runs.success)
     if not len(failed):
         return found, {"status": "ok", "message": ""}
-    status = "diverged" if runs.status[failed[0]] in ("not_finite", "step_too_small") else "failed"
-    message = f"{len(failed)} of {len(runs)} runs stopped; {runs[failed[0]].message}"
-    return found, {"status": status, "message": message}
+    first = runs[failed[0]]
+    message = f"{len(failed)} of {len(runs)} runs stopped; {first.message}"
+    return found, failure(first) | {"message": message}
 
 
 def _spread(t: np.ndarray, peaks: np.ndarray) -> pd.DataFrame:
@@ -189,7 +148,7 @@ def drift(
     span = given.t0, given.t0 + given.direction * horizon
     subject = Subject(problem.replace(t_span=span), given.dt)
     chosen: list[Method] = subject.methods(methods, FLAT, CURVED)
-    states, truth = _starts(subject, starts, seed), None
+    states, truth = nearby_starts(subject, starts, seed), None
     if reference is not None or error is not None or only_error:
         if reference is not None and not callable(reference):
             raise TypeError("for drift, reference must be a function of time")

@@ -9,14 +9,14 @@ import numpy as np
 from ..jit import Tree, tree_leaves, tree_map
 from ..solution import IntegrationError, Solution
 from ..stepping.records import EPSILON
-from .subject import Subject
+from .subject import LARGE, Subject
 
 Error = Callable[[Any, Any], float] | None
 
 SAMPLES, SAMPLE_DOUBLES = 100, 2 * 10**7
 TOLERANCES = (1e-14, 1e-15)  # the second gives the reference, and the first checks it
 STIFF_TOLERANCES = (1e-12, 1e-13)
-MAX_STEPS = 10**6
+LEAST_STEPS, MAX_STEPS = (1000, 1500), 10**6  # a pulse that both runs passed over would not show
 TIGHT, USELESS = 1e-9, 1e-3
 
 
@@ -58,7 +58,7 @@ class Reference:
         if isinstance(given, Solution):
             if given.t_span != subject.problem.t_span or not given.success:
                 raise ValueError("reference must be a finished Solution over the problem's t_span")
-            given = given if given._dense is not None else given.final
+            given = given if given.dense_output else given.final
         if callable(given):
             self._keep([subject.state("reference(t)", given(t)) for t in self.times])
         else:
@@ -91,11 +91,11 @@ class Reference:
             warnings.warn(self.notes[-1], RuntimeWarning, stacklevel=4)
 
     def _try(self, method: str, tolerances: tuple[float, float]) -> Solution:
-        size = max(float(np.abs(x).max()) for x in self.subject.start.parts) or 1.0
-        runs = []
-        for rtol in tolerances:
-            run = self.subject.solve(
-                method, rtol=rtol, atol=rtol * size / 100, t_eval=self.times, max_steps=MAX_STEPS,
+        subject, runs = self.subject, []
+        for rtol, steps in zip(tolerances, LEAST_STEPS, strict=True):
+            run = subject.solve(
+                method, **subject.tolerances(rtol), t_eval=self.times, max_steps=MAX_STEPS,
+                max_step=subject.length / (steps if subject.size < LARGE else steps / 20),
                 progress=None,
             )  # fmt: skip
             if not run.success:

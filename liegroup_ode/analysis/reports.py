@@ -107,14 +107,14 @@ def _figures(study: "Study") -> dict[str, bytes]:
     return images
 
 
-def report(studies: Iterable["Study"], folder: str | os.PathLike[str]) -> Path:
+def report(studies: "Iterable[Study] | Study", folder: str | os.PathLike[str]) -> Path:
     """Write one HTML page for several studies, with the CSV, LaTeX, PNG and PDF files of each.
 
     Earlier files of the same names are replaced only once all the new ones are complete.
 
     Parameters
     ----------
-    studies : list of Study
+    studies : Study, or a list of them
     folder : str or path
         It is made if need be.
 
@@ -123,7 +123,7 @@ def report(studies: Iterable["Study"], folder: str | os.PathLike[str]) -> Path:
     Path
         The page: ``report.html``, or for one study its kind, as in ``compare.html``.
     """
-    studies = list(studies)
+    studies = list(studies) if isinstance(studies, Iterable) else [studies]
     if not studies:
         raise ValueError("studies must hold at least one study")
     files: dict[str, bytes] = {}

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..methods import Method
 from ..solution import Solution
-from .equilibria import peak_speed, random_tangent, speed
+from .equilibria import peak_speed, speed
+from .perturbations import random_tangent
 from .reference import Reference, states_of
 from .subject import LARGE
 from .trials import Row, outcome, refusal

@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ..binding import Binding, as_start
-from ..jit import Tree, tree_leaves
+from ..binding import Binding
+from ..jit import Tree, layout_of
 from ..manifolds.space import TALL, Space
 from ..methods import Method, get_method
 from ..options import positive
 from ..problem import Problem
 from ..remote import run_all
 from ..solution import Solution
+from ..starts import as_start
 from ..stepping.progress import Progress
 
 Methods = Iterable[str | Method] | str | Method | None
 
+ATOL_SHARE = 1e-2
 LARGE = 1000  # numbers in a state, beyond which the default sweeps are shortened
 
 
@@ -34,7 +36,8 @@ class Subject:
             raise ValueError("t_span must have some length for a study")
         self._dt = problem.dt if dt is None else positive("dt", dt)
         self.start = self._binding().start
-        self.size = len(self.pack(self.start.value))
+        self._layout = layout_of(self.start.parts)
+        self.size = self._layout.size
 
     def _binding(self) -> Binding:
         problem = self.problem
@@ -67,15 +70,16 @@ class Subject:
         with np.errstate(all="ignore"):  # for a flow that runs in Python
             return problem.solve(method=method, **quiet | options)
 
+    def tolerances(self, rtol: float) -> dict[str, Any]:
+        size = max(float(np.abs(x).max()) for x in self.start.parts) or 1.0
+        return {"rtol": rtol, "atol": ATOL_SHARE * rtol * size}
+
     def pack(self, y: Tree) -> np.ndarray:
         """A state as one real vector."""
-        pairs = zip(tree_leaves(y), self.start.parts, strict=True)
-        return np.concatenate([np.asarray(x, like.dtype).ravel().view(float) for x, like in pairs])
+        return self._layout.pack(y)
 
     def parts(self, vector: np.ndarray) -> tuple[np.ndarray, ...]:
-        ends = np.cumsum([x.nbytes // 8 for x in self.start.parts])
-        pairs = zip(np.split(vector, ends[:-1]), self.start.parts, strict=True)
-        return tuple(x.copy().view(like.dtype).reshape(like.shape) for x, like in pairs)
+        return tuple(self._layout.views(vector.copy()))
 
     def unpack(self, vector: np.ndarray) -> Tree:
         return self.start._replace(parts=self.parts(vector)).value
@@ -106,7 +110,7 @@ class Subject:
         if given is None:
             names = (curved if self.space.curved else flat).split()
             given = [suited for name in names if (suited := self._suited(name))]
-        listed = [given] if isinstance(given, (str, Method)) else given
+        listed: Any = given if np.iterable(given) and not isinstance(given, str) else [given]
         methods = [get_method(method) for method in listed]
         if not methods:
             raise ValueError("methods must name at least one method")

@@ -1,7 +1,9 @@
 """One run of one method as a row of a table; and ladders of such runs."""
 
 import math
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ Row = dict[str, Any]
 BLOWN_UP = 1e3  # times the size of the true solution
 ADAPTIVE_STEPS = 2 * 10**6
 TIMING_SECONDS, TIMING_REPEATS = 0.02, 20
-ATOL_SHARE = 1e-2
+PACKAGE = str(Path(__file__).parents[1])
 
 
 class Setting(NamedTuple):
@@ -29,9 +31,7 @@ class Setting(NamedTuple):
     def options(self, subject: Subject) -> dict[str, Any]:
         if math.isnan(self.rtol):
             return {"dt": self.dt}
-        size = max(float(np.abs(x).max()) for x in subject.start.parts) or 1.0
-        atol = ATOL_SHARE * self.rtol * size
-        return {"rtol": self.rtol, "atol": atol, "max_steps": ADAPTIVE_STEPS}
+        return subject.tolerances(self.rtol) | {"max_steps": ADAPTIVE_STEPS}
 
 
 class Trial(NamedTuple):
@@ -41,15 +41,20 @@ class Trial(NamedTuple):
 
 
 def refusal(error: Exception) -> Row:
-    """A method that does not fit the problem, or whose own code raised."""
-    status = "refused" if isinstance(error, (ValueError, TypeError)) else "failed"
+    """A method that does not fit the problem, or user code that raised, perhaps at this dt only."""
+    is_ours = traceback.extract_tb(error.__traceback__)[-1].filename.startswith(PACKAGE)
+    status = "refused" if is_ours and isinstance(error, (ValueError, TypeError)) else "failed"
     return {"status": status, "message": str(error).partition("\n")[0] or type(error).__name__}
+
+
+def failure(run: Solution) -> Row:
+    status = "diverged" if run.status in ("not_finite", "step_too_small") else "failed"
+    return {"status": status, "message": run.message}
 
 
 def outcome(reference: Reference, run: Solution) -> Row:
     if not run.success:
-        status = "diverged" if run.status in ("not_finite", "step_too_small") else "failed"
-        return {"status": status, "message": run.message}
+        return failure(run)
     if not reference.distance(run.final, reference.states[-1]) < BLOWN_UP:
         return {"status": "diverged", "message": "the state grew far beyond the true solution"}
     return {"status": "ok", "message": ""}
@@ -71,6 +76,8 @@ def trial(reference: Reference, setting: Setting) -> Trial:
         f"drift_{name}": np.max(peaks, axis=tuple(range(1, peaks.ndim)))
         for name, peaks in (run.peak_drift or {}).items()
     }
+    if row["status"] == "ok" and np.isnan(errors).any():
+        row |= {"status": "failed", "message": "error(y, y_reference) gave NaN"}
     if row["status"] == "ok":
         row["steps"] = run.stats.steps
         row |= {"error": errors.max(), "final_error": errors[-1]}

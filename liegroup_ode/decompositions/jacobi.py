@@ -19,7 +19,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ..flows.checks import CRITERIA
-from ..stepping.compiled import compile_cached
+from ..jit.codegen.native import compile_cached
 from ..stepping.records import EPSILON
 
 LIKELIHOOD, LINEAR = CRITERIA.index("likelihood"), CRITERIA.index("linear")

@@ -1,7 +1,4 @@
-"""Measures of a joint diagonalizer U of the matrices A_k (Hori and Manton).
-
-`criterion`, `weights` and `C` are those of `liegroup_ode.joint_diagonalize` throughout.
-"""
+"""Measures of a joint diagonalizer U of the matrices A_k (Hori and Manton)."""
 
 from __future__ import annotations
 
@@ -31,7 +28,15 @@ def _setting(
 def criterion_value(
     U: ArrayLike, matrices: ArrayLike, criterion: str = "off", *, weights: Any = None, C: Any = None
 ) -> Any:
-    """The criterion (sec. 2) at U, of shape (..., n, n), for matrices of shape (K, n, n)."""
+    """The criterion (sec. 2) at U.
+
+    Parameters
+    ----------
+    U : array_like, shape (..., n, n)
+    matrices : array_like, shape (K, n, n)
+    criterion, weights, C : optional
+        As for `liegroup_ode.joint_diagonalize`.
+    """
     rule, M, parameter = _setting(U, matrices, criterion, weights, C)
     return rule.value(M, parameter)
 
@@ -42,6 +47,13 @@ def criterion_gradient(
     """The skew G for which the criterion changes by Re tr(G* T) along U exp(T).
 
     The gradient flow is dU/dt = -U G, along which the criterion falls at the rate |G|^2.
+
+    Parameters
+    ----------
+    U : array_like, shape (n, n)
+    matrices : array_like, shape (K, n, n)
+    criterion, weights, C : optional
+        As for `liegroup_ode.joint_diagonalize`.
     """
     rule, M, parameter = _setting(as_matrix(U, "U"), matrices, criterion, weights, C)
     return -descent(M, rule.schedule(M, parameter))
@@ -51,6 +63,13 @@ def criterion_hessian(
     U: ArrayLike, matrices: ArrayLike, criterion: str = "off", *, weights: Any = None, C: Any = None
 ) -> np.ndarray:
     """The Hessian of the criterion at any U, in the angles t of U exp(sum t_ij (E_ij - E_ji)).
+
+    Parameters
+    ----------
+    U : array_like, shape (n, n)
+    matrices : array_like, shape (K, n, n)
+    criterion, weights, C : optional
+        As for `liegroup_ode.joint_diagonalize`.
 
     Returns
     -------
@@ -80,6 +99,13 @@ def pair_curvatures(
 
     At an exact diagonalizer the Hessian is diagonal with these entries, and the angle between
     columns i and j decays at the rate H_ij / 2.
+
+    Parameters
+    ----------
+    U : array_like, shape (n, n)
+    matrices : array_like, shape (K, n, n)
+    criterion, weights, C : optional
+        As for `liegroup_ode.joint_diagonalize`.
     """
     rule, M, parameter = _setting(as_matrix(U, "U"), matrices, criterion, weights, C)
     return rule.curvatures(diagonals(M), parameter)
@@ -130,6 +156,14 @@ def critical_point(
     """The stability and sensitivity of U, from the Hessian (sec. 3).
 
     U counts as critical if its gradient is at most `tol` times the largest curvature.
+
+    Parameters
+    ----------
+    U : array_like, shape (n, n)
+    matrices : array_like, shape (K, n, n)
+    criterion, weights, C : optional
+        As for `liegroup_ode.joint_diagonalize`.
+    tol : float
     """
     gradient = np.linalg.norm(criterion_gradient(U, matrices, criterion, weights=weights, C=C))
     values = np.linalg.eigvalsh(criterion_hessian(U, matrices, criterion, weights=weights, C=C))

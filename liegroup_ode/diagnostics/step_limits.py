@@ -68,7 +68,14 @@ def joint_step_limit(
 ) -> float:
     """4 / max H_ij, the step limit of a joint-diagonalization flow at an exact diagonalizer U.
 
-    It is the same for Euler and Lie-Euler. The arguments are those of `pair_curvatures`.
+    It is the same for Euler and Lie-Euler.
+
+    Parameters
+    ----------
+    U : array_like, shape (n, n)
+    matrices : array_like, shape (K, n, n)
+    criterion, weights, C : optional
+        As for `liegroup_ode.joint_diagonalize`.
     """
     largest = pair_curvatures(U, matrices, criterion, weights=weights, C=C).max()
     return float(4 / largest) if largest > 0 else np.inf

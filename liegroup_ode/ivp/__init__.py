@@ -30,6 +30,11 @@ def solve_ivp(
     Radau, BDF and LSODA are SciPy's, on a compiled `fun`. A function with side effects, or one
     that calls a library other than NumPy, is left to SciPy.
 
+    Parameters
+    ----------
+    fun, t_span, y0, method, t_eval, dense_output, events, vectorized, args, **options
+        As for SciPy's.
+
     Returns
     -------
     OdeResult

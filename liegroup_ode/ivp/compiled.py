@@ -7,12 +7,12 @@ from scipy.integrate import DOP853, RK23, RK45, OdeSolver
 from scipy.integrate._ivp.ivp import MESSAGES, OdeResult
 
 from ..arrangement import Arrangement
-from ..binding import Start
 from ..inputs import Event
 from ..jit.backends.request import Declined
 from ..options import read_options
 from ..problem import solve_once
 from ..solution import IntegrationError, Solution
+from ..starts import Start
 from ..stepping.records import EPSILON
 from .call import Call, make_result
 from .dense import PiecewisePolynomial
@@ -59,12 +59,12 @@ def _arrange(call: Call, options: dict[str, Any]) -> Arrangement:
                 Event(g, getattr(g, "terminal", None) or 0, getattr(g, "direction", 0))
                 for g in events
             ],
-            "scipy_rules": True,
             "monitor": False,
             "progress": False,
         }
         start = Start((call.y0,), False)
-        arrangement = Arrangement(flow, finite_span(call), start, call.args, read_options(settings))
+        read = read_options(settings)._replace(scipy_rules=True)
+        arrangement = Arrangement(flow, finite_span(call), start, call.args, read)
     except Exception as error:  # SciPy either allows this or has its own words for it
         raise Declined(str(error)) from None
     for _, function in arrangement.binding.functions:

@@ -13,7 +13,7 @@ class PiecewisePolynomial(OdeSolution):
     """It holds only arrays, so that it pickles, and makes no object for a step until asked."""
 
     def __init__(self, solution: Solution) -> None:
-        log = solution._dense
+        log = solution.dense_output
         starts, self.lengths, states, data = log.plan.dense.unpack(log.steps[:, 3:])
         self.ts = np.append(starts, solution.t_final)
         self.states = np.concatenate([states[0], solution.final[None]])

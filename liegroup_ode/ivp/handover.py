@@ -8,8 +8,9 @@ import numpy as np
 import scipy.integrate
 from scipy.integrate._ivp.ivp import OdeResult
 
-from ..binding import Binding, Start
+from ..binding import Binding
 from ..jit.backends.request import Declined
+from ..starts import Start
 from ..stepping.model import Model, velocity_program
 from .call import SOLVERS, Call, make_result
 from .hidden_roots import RootSearch
@@ -49,7 +50,7 @@ def solve(call: Call, options: dict[str, Any], reason: str) -> OdeResult:
 class _Guard:
     """Watches the first calls of a function for two habits that SciPy's solvers do not survive:
     writing to the state, and returning one buffer again. Without them it steps aside, since the
-    copies would cost a tenth of the run.
+    watching would cost a tenth of the run, and only copies the state: `y[y < 0] = 0` writes late.
 
     SciPy's first call is answered with `first`, so the function sees SciPy's calls and no more.
     """
@@ -88,8 +89,8 @@ class _Guard:
 
     def field(self) -> Field:
         if self.call.args:
-            return lambda t, y, *args: self.current(t, y, *args)
-        return lambda t, y: self.current(t, y)  # a third of the cost
+            return lambda t, y, *args: self.current(t, y.copy(), *args)
+        return lambda t, y: self.current(t, y.copy())  # a third of the cost
 
 
 def _compiled(call: Call, jac: Any) -> tuple[Field, str]:

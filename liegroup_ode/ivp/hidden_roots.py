@@ -13,8 +13,7 @@ import numpy as np
 from scipy.integrate import BDF, LSODA, DenseOutput, OdeSolution, OdeSolver
 from scipy.integrate._ivp.ivp import OdeResult
 
-from ..stepping.events import INNER, MAX_SAMPLES, may_hide_roots
-from ..stepping.records import EPSILON
+from ..stepping.events import INNER, MAX_SAMPLES, SAME_TIME, may_hide_roots, next_end, next_reach
 from .call import Call
 from .screening import is_pure
 
@@ -27,6 +26,7 @@ class RootSearch:
     def __init__(self, call: Call) -> None:
         self.call, self.events = call, [g for g in call.events or () if is_pure(call, g)]
         self.cuts: list[float] = []
+        self.reach = 0.0
 
     def solver(self) -> type[OdeSolver]:
         """The class to give SciPy as its method."""
@@ -58,18 +58,29 @@ class RootSearch:
 
     def _scan(self, step: DenseOutput) -> list[Sample]:
         """Sample the step in order, as the compiled loop does: see `stepping.events`."""
-        left, right, *inner = self._samples(step, (step.t_old, step.t, *_inner(step.t_old, step.t)))
-        done, ahead = [left], [right]
+        self.reach = self.reach or abs(step.t - step.t_old)
+        done: list[Sample] = []
+        start = step.t_old
+        while start != step.t:
+            stop = next_end(start, step.t, self.reach)
+            done[-1:], start = self._scan_stretch(step, start, stop), stop
+        return done
+
+    def _scan_stretch(self, step: DenseOutput, start: float, stop: float) -> list[Sample]:
+        left, right, *inner = self._samples(step, (start, stop, *_inner(start, stop)))
+        done, ahead, samples, longest = [left], [right], 0, 0.0
         while ahead:
             left, right = done[-1], ahead[-1]
             a, b = left[0], right[0]
-            has_room = len(done) + len(ahead) < MAX_SAMPLES
-            if has_room and abs(b - a) > 64 * EPSILON * max(abs(a), abs(b)):
+            if samples < MAX_SAMPLES and abs(b - a) > SAME_TIME * max(abs(a), abs(b)):
                 (first, second), inner = inner or self._samples(step, _inner(a, b)), []
+                samples += 2
                 if any(map(may_hide_roots, left[1], first[1], second[1], right[1])):
                     ahead += second, first
                     continue
             done.append(ahead.pop())
+            longest = max(longest, abs(b - a))
+        self.reach = next_reach(self.reach, abs(stop - start), longest, samples)
         return done
 
     def _samples(self, step: DenseOutput, times: Sequence[float]) -> list[Sample]:
@@ -92,7 +103,7 @@ def _inner(a: float, b: float) -> list[float]:
 
 def _between_roots(samples: list[Sample], k: int) -> list[float]:
     """SciPy would count a zero on both sides of a cut, so only the step's ends may be zeros."""
-    if len(samples) == 2:
+    if len(samples) <= 2:
         return []
     first, *inside, last = ((t, np.sign(values[k])) for t, values in samples)
     signs = [first, *(sample for sample in inside if abs(sample[1]) == 1), last]

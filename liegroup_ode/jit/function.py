@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ DOUBLE_ROUNDING = 1e-12
 class Compiled(NamedTuple):
     callee: Callee
     backend: str
-    reason: str  # why it is not a faster back end
+    reason: str  # why it is not one straight trace
     baked: tuple[Position, ...] = ()  # the leaves that are constants in it
     baked_values: Hashable = ()
 
@@ -131,14 +131,18 @@ def _choose(site: Site, request: Request, forced: str | None, too_narrow: bool) 
     except Declined as error:
         reason = str(error)
     else:
-        for backend, build in (("unrolled", _unrolled), ("numba", _numba)):
+        builders: list[tuple[str, Any]] = [("unrolled", _unrolled), ("numba", _numba)]
+        if forced is None and site.callback is None:  # numba takes less of NumPy than a trace
+            builders.append(("unrolled", partial(_unrolled, branches=True)))
+        for i, (backend, build) in enumerate(builders):
             if forced in (None, backend):
                 try:
                     callee, baked = build(site, request)
                     _verify(site, callee, expected)
                     return Compiled(callee, backend, reason, baked)
                 except Declined as error:
-                    reason = str(error)
+                    if i < 2 and str(error) not in reason:
+                        reason += f"{', and ' * bool(reason)}{error}"
     if forced not in (None, "python"):
         raise ValueError(f"backend={forced!r} cannot run {site.name}: {reason}")
     return Compiled(in_python(request), "python", reason)
@@ -209,11 +213,13 @@ def _agree(results: list[Tree], expected: list[tuple[Tree, Tree, Tree]], rtol: f
     return bool(((np.abs(found - wanted) <= tolerance) | both_lost).all())
 
 
-def _unrolled(site: Site, request: Request) -> tuple[Callee, tuple[Position, ...]]:
+def _unrolled(
+    site: Site, request: Request, branches: bool = False
+) -> tuple[Callee, tuple[Position, ...]]:
     """Trace with every leaf a run-time input, then bake in those whose values Python asks for."""
     baked: dict[Position, Any] = {}
     while True:
-        program = unroll(request, dict(baked))
+        program = unroll(request, dict(baked), branches)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

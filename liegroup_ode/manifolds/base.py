@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .algebra import Array, adjoint, norm, skew
+from .algebra import Array, adjoint, as_array, safe_norm, skew
 from .matrix_functions import cayley1, expm1, skew_cayley1, skew_expm1
 
 
@@ -38,7 +38,7 @@ class Manifold:
 
     def project(self, y: Array) -> Array:
         """The point of the manifold nearest to `y`. Only ``:project`` methods need it."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{self!r} has no projection")
 
     def velocity(self, omega: Array, y: Array) -> Array:
         """dY/dt under the algebra element `omega`."""
@@ -125,6 +125,12 @@ class Manifold:
             raise ValueError(f"{label} does not fit {self!r}: {error}") from None
         return count
 
+    def points(self, y: Any) -> Array:
+        """`y` as an array, if it has the shape and the type of a point or of several."""
+        y = as_array(y)
+        self.copy_axes(y.shape, np.iscomplexobj(y), "y")
+        return y
+
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({settings})"
@@ -171,8 +177,13 @@ class Orbit(Manifold):
         raise NotImplementedError
 
     def defect(self, y: Array, start: Any = None) -> Array:
-        """The distance between the Casimirs of `y` and those of `start`."""
-        return 0.0 if start is None else norm(self.casimirs(y) - self.casimirs(start))
+        """The distance between the Casimirs of `y` and those of `start`, for each copy."""
+        if start is None:
+            raise TypeError(f"{self!r} is the orbit through a start: call defect(y, start)")
+        y, start = np.broadcast_arrays(y, start)
+        lead = y.shape[: self.copy_axes(y.shape, np.iscomplexobj(y), "y")]
+        gaps = [safe_norm(self.casimirs(y[i]) - self.casimirs(start[i])) for i in np.ndindex(lead)]
+        return np.reshape(gaps, lead)[()]
 
     def from_noise(self, noise: np.ndarray) -> np.ndarray:
         return noise  # every point has an orbit

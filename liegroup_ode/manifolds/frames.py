@@ -4,6 +4,7 @@ from numbers import Real
 
 import numpy as np
 
+from ..jit import is_traced
 from .algebra import Array, adjoint, as_array, norm, skew, squared_norm
 from .base import UnitaryAction
 from .matrix_functions import determinant, polar
@@ -37,7 +38,7 @@ class Frames(UnitaryAction):
         return self.from_columns(y @ (overlap - self.algebra(overlap)))
 
     def project(self, y: Array) -> Array:
-        u, _, vh = np.linalg.svd(self.columns(y), full_matrices=False)
+        u, _, vh = np.linalg.svd(self.columns(self.points(y)), full_matrices=False)
         return self.from_columns(u @ vh)
 
     def restore(self, y: Array) -> Array:
@@ -88,9 +89,14 @@ class Sphere(Frames):
         return abs(squared_norm(as_array(y), axis=-1) - 1)
 
     def project(self, y: Array) -> Array:
-        return y / norm(as_array(y), axis=-1)[..., None]
+        y = self.points(y)
+        size = np.max(abs(y), axis=-1, keepdims=True)
+        if not is_traced(y) and not size.all():
+            raise ValueError("the zero vector has no nearest point on a sphere")
+        return self.restore(y / size)
 
-    restore = project
+    def restore(self, y: Array) -> Array:
+        return y / norm(y, axis=-1)[..., None]
 
 
 class Unitary(Frames):
@@ -122,7 +128,7 @@ class SpecialOrthogonal(Orthogonal):
         return abs(determinant(y) - 1)
 
     def project(self, y: Array) -> Array:
-        u, _, vh = np.linalg.svd(y)
+        u, _, vh = np.linalg.svd(self.points(y))
         u[..., -1] *= np.sign(np.linalg.det(u @ vh))[..., None]
         return u @ vh
 

@@ -1,18 +1,26 @@
 """The space of a state: a product of parts, each an array of copies of one manifold."""
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..jit import Slot, Tree, per_copy
+from ..jit import Shelf, Slot, Tree, per_copy
 from .algebra import Array, safe_norm
 from .base import Euclidean, Manifold, Orbit
-from .charts import Action, Cayley, Exponential, Flat, LowRankCayley, LowRankExponential
+from .charts import (
+    Action,
+    Cayley,
+    Chart,
+    Exponential,
+    Flat,
+    Frozen,
+    LowRankCayley,
+    LowRankExponential,
+)
 from .frames import Frames
-from .user_defined import fingerprint, own_members, traceable
+from .user_defined import identity, own_members, traceable
 
 State = tuple[Array, ...]
 
@@ -82,14 +90,14 @@ class Part:
     def flat(self) -> Flat:
         return Flat(self.action if self.generator else None)
 
-    def frozen(self) -> Any:
+    def frozen(self) -> Frozen:
         if not self.curved:
             return self.flat()
         if self.height() > TALL and isinstance(self.manifold, Frames):
             return LowRankExponential(self.manifold)
         return Exponential(self.action)
 
-    def exponential(self, order: int) -> Any:
+    def exponential(self, order: int) -> Chart:
         if not self.curved:
             return self.flat()
         if self.height() > TALL and (rows := self.shape[0]) >= TALL_WARNING_ROWS:
@@ -102,7 +110,7 @@ class Part:
             warnings.warn(advice, stacklevel=2)
         return Exponential(self.action, order)
 
-    def cayley(self) -> Any:
+    def cayley(self) -> Chart:
         if not self.curved:
             return self.flat()
         if not self.manifold.has_cayley(self.shape):
@@ -131,10 +139,10 @@ class Product:
 class Space:
     """The parts of a state. Equal spaces share one object: see `space_of`."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Iterable[Part]) -> None:
         self.parts = tuple(parts)
-        self.slots = tuple(part.slot for part in parts)
-        self.curved = any(part.curved for part in parts)
+        self.slots = tuple(part.slot for part in self.parts)
+        self.curved = any(part.curved for part in self.parts)
         self.flat = self.product(Part.flat)
         self.frozen = self.product(Part.frozen)
 
@@ -158,10 +166,7 @@ class Space:
         return tuple(part.each(part.manifold.restore, x) if part.curved else x for part, x in pairs)
 
 
-@lru_cache(maxsize=512)
-def _shelf(*_key: Hashable) -> list[Space]:
-    """Where the space for this key is kept; the manifolds themselves are no part of the key."""
-    return []
+_spaces: Shelf[Space] = Shelf(512)
 
 
 def space_of(
@@ -170,8 +175,5 @@ def space_of(
     generators: Sequence[str | None],
     labels: Sequence[str],
 ) -> Space:
-    shelf = _shelf(*map(fingerprint, manifolds), *slots, *generators, *labels)
-    if not shelf:
-        rows = zip(manifolds, slots, generators, labels, strict=True)
-        shelf.append(Space([Part(*row) for row in rows]))
-    return shelf[0]
+    key = (*map(identity, manifolds), *slots, *generators, *labels)
+    return _spaces.get(key, Space, map(Part, manifolds, slots, generators, labels))

@@ -4,6 +4,8 @@ Each is traced as a flow is, with `np` replaced. One that cannot be is called ba
 """
 
 import copy
+import hashlib
+import pickle
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, partial
@@ -14,7 +16,7 @@ import numpy as np
 
 from ..jit import Layout, Program, Slot, call, layout_of, through_python
 from ..jit.backends.rebuild import read_only
-from ..jit.backends.snapshot import Snapshot, refusal
+from ..jit.backends.snapshot import Snapshot, refusal, walk
 from ..jit.backends.unrolled import INLINE_COST, MAX_OPERATIONS, SymbolicRebuilder
 from ..jit.layout import DTYPES
 from ..jit.tracing.array import lift
@@ -46,21 +48,32 @@ def _is_own_class(kind: Any) -> bool:
     return bool(own_members(kind))
 
 
-def fingerprint(value: Any) -> Hashable:
+def identity(manifold: Manifold) -> Hashable:
     """It changes with anything that a kernel would hold as a constant, be it a global."""
-    if isinstance(value, Manifold):
-        kind: Any = type(value)
-        members = own_members(kind).values() if _is_own_class(kind) else ()
-        return kind, *map(fingerprint, (*vars(value).values(), *members))
+    kind: Any = type(manifold)
+    members = own_members(kind).values() if _is_own_class(kind) else ()
+    return kind, *map(_setting, vars(manifold).values()), *map(_contents, members)
+
+
+def _contents(value: Any) -> Hashable:
+    snapshot = Snapshot((value,))
+    return snapshot.signature, *(np.asarray(leaf).tobytes() for leaf in snapshot.leaves)
+
+
+def _setting(value: Any) -> Hashable:
+    """A space has its own copy of an attribute, so even one that it cannot compile counts."""
     if type(value) in (float, int):
         return value
-    if type(value) in (tuple, list):
-        return tuple(map(fingerprint, value))
-    snapshot = Snapshot(value)
-    numbers = (np.asarray(leaf).tobytes() for leaf in snapshot.leaves)
-    is_opaque = snapshot.signature[0] == "opaque"
-    identity = (value if isinstance(value, Hashable) else repr(value)) if is_opaque else None
-    return snapshot.signature, identity, *numbers
+    if isinstance(value, Manifold):
+        return identity(value)
+    if all(tag != "opaque" for tag, _, _ in walk(Snapshot((value,)).signature)):
+        return _contents(value)
+    import cloudpickle
+
+    try:
+        return hashlib.sha256(cloudpickle.dumps(value)).digest()
+    except (TypeError, pickle.PicklingError):  # nothing tells whether it is the same
+        return object()
 
 
 def traceable(manifold: Manifold) -> Manifold:

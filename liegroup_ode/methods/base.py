@@ -36,6 +36,7 @@ class Attempt(NamedTuple):
     stages: Tree = None  # handed to `interpolant`
     errors: tuple[State, ...] = ()  # the local error estimate; DOP853 adds a coarser one
     converged: Any = True
+    sample: tuple[State, State] | None = None  # a point of the manifold, and the flow's value there
 
 
 class Field(Protocol):
@@ -160,12 +161,15 @@ def combine(weights: Iterable[Any], terms: Sequence[Tree], factor: Array = 1.0) 
     return tree_map(total, *(term for _, term in used))
 
 
-def largest(tree: Tree) -> Array:
-    """The largest real or imaginary part, in magnitude."""
-    parts = [
+def real_parts(tree: Tree) -> list[Array]:
+    return [
         x for leaf in tree_leaves(tree) for x in (leaf.real, leaf.imag)[: 1 + np.iscomplexobj(leaf)]
     ]
-    return np.max(np.stack([np.max(abs(x)) for x in parts]))
+
+
+def largest(tree: Tree) -> Array:
+    """The largest real or imaginary part, in magnitude."""
+    return np.max(np.stack([np.max(abs(x)) for x in real_parts(tree)]))
 
 
 def action_requirements(parts: Sequence[Part], y: State) -> list[Requirement]:

@@ -55,15 +55,16 @@ class CommutatorFreeStepper(Stepper):
         self.scheme, self.space = scheme, space
 
     def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
-        points, fields = [start], []
+        points, values, fields = [start], [], []
         for c, path in zip(*self.scheme, strict=True):
-            fields.append(self.space.frozen.freeze(points[-1].y, f(t + c * h, points[-1].y)))
+            values.append(f(t + c * h, points[-1].y))
+            fields.append(self.space.frozen.freeze(points[-1].y, values[-1]))
             point = points[path.origin]
             for row in path.rows:
                 terms = [(w * h, field) for w, field in zip(row, fields, strict=False) if w]
                 point = follow(self.space, point, terms)
             points.append(point)
-        return Attempt(points[-1])
+        return Attempt(points[-1], sample=(start.y, values[0]))
 
     def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
         return action_requirements(self.space.parts, y)

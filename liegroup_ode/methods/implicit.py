@@ -1,6 +1,7 @@
 """Implicit methods that keep structure: Gauss collocation and the isospectral midpoint rule."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,35 +10,46 @@ from ..jit import Tree, while_loop
 from ..manifolds import Isospectral
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
-from .base import Attempt, Field, Method, Point, Stepper, combine, difference, largest
-from .composition import ComposedStepper
+from .base import Attempt, Field, Method, Point, Stepper, combine, difference, largest, real_parts
+from .composition import FRACTIONS, ComposedStepper
 
 MAX_ITERATIONS = 300
 ROUNDING_LEVEL = 1e-13
 PATIENCE = 2  # iterations without progress; the error of an oscillator falls every other one
 
 
+def _unsettled(changes: Tree, y: State) -> Array:
+    """The largest change that stands out from the rounding of its own entry of the state."""
+    pairs = zip(real_parts(changes), cycle(real_parts(y)))
+    return largest(tuple(np.where(abs(d) > ROUNDING_LEVEL * abs(x), d, 0.0) for d, x in pairs))
+
+
 def fixed_point(f: Field, update: Callable[[Tree], Tree], x: Tree, y: State) -> tuple[Tree, Array]:
     """Iterate x = update(x) to rounding, and say whether that was reached.
 
     Stopping at a tolerance would leave an error of one sign, which adds up over a long run
-    (Hairer, McLachlan and Razakarivony 2008). So it goes on until the changes stop shrinking.
+    (Hairer, McLachlan and Razakarivony 2008). So it goes on until the changes stop shrinking, and
+    until those of the entries that are short of their own rounding neither shrink nor grow.
     """
     size, calls_before = largest(y), f.calls
 
-    def iterate(x: Tree, count: Array, best: Array, stalled: Array, _: Array) -> tuple[Any, ...]:
+    def iterate(x: Tree, count: Array, records: Tree, stalled: Array, _: Array) -> tuple[Any, ...]:
         f.calls = 0
-        new = update(x)
-        change = largest(difference(new, x))
-        stalled = np.where(change < best, 0.0, stalled + 1)
+        new, (best, low, high) = update(x), records
+        changes = difference(new, x)
+        change, rest = largest(changes), _unsettled(changes, y)
+        moving = (change < best) | ((rest > 0) & ((rest < low) | (rest > high)))
+        high = np.where(rest < low, rest, np.maximum(rest, high))
+        records = np.minimum(change, best), np.minimum(rest, low), high
+        stalled = np.where(moving, 0.0, stalled + 1)
         small = (change <= ROUNDING_LEVEL * (size + largest(new))) & (change < np.inf)
         done = (change == 0) | (small & (stalled >= PATIENCE))
         going = ~done & (change < np.inf) & (count < MAX_ITERATIONS)
         # No shorter step mends a field that is not finite at once: leave that to be seen as it is.
         settled = small | ((count == 0) & ~(change < np.inf))
-        return going, new, count + 1, np.minimum(change, best), stalled, settled
+        return going, new, count + 1, records, stalled, settled
 
-    x, count, _, _, converged = while_loop(iterate, True, x, 0.0, np.inf, 0.0, False)
+    x, count, _, _, converged = while_loop(iterate, True, x, 0.0, (np.inf,) * 3, 0.0, False)
     f.calls = calls_before + count * f.calls
     return x, converged != 0
 
@@ -93,18 +105,22 @@ class IsospectralMidpointStepper(Stepper):
         self.space, self.chart = space, space.product(lambda part: part.exponential(2))
 
     def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
-        def generators(offset: State) -> tuple[State, State]:
+        def sample(offset: State) -> tuple[State, State]:
             middle = start.moved(offset).y
+            return middle, f(t + h / 2, middle)
+
+        def generators(middle: State, value: State) -> tuple[State, State]:
             # Only an exactly skew B keeps a Hermitian W so: rounding would otherwise feed back.
-            omegas = self.chart.slope(middle, f(t + h / 2, middle))
-            return middle, combine([h], [omegas])
+            return middle, combine([h], [self.chart.slope(middle, value)])
 
         def update(offset: State) -> State:
-            rows = zip(self.space.parts, *generators(offset), strict=True)
+            rows = zip(self.space.parts, *generators(*sample(offset)), strict=True)
             return tuple(p.each(_midpoint_offset, v, b) if p.curved else b / 2 for p, v, b in rows)
 
         offset, converged = fixed_point(f, update, Point.exact(start.y).low, start.y)
-        return Attempt(start.moved(self.space.flat.slope(*generators(offset))), converged=converged)
+        last = sample(offset)
+        end = start.moved(self.space.flat.slope(*generators(*last)))
+        return Attempt(end, converged=converged, sample=last)
 
 
 class IsospectralMidpoint(Method):
@@ -118,4 +134,4 @@ class IsospectralMidpoint(Method):
         for part in space.parts:
             if part.curved and not isinstance(part.manifold, Isospectral):
                 raise ValueError(f"{self.name} is for Isospectral(), not for {part.manifold!r}")
-        return ComposedStepper(IsospectralMidpointStepper(space), self.order)
+        return ComposedStepper(IsospectralMidpointStepper(space), FRACTIONS[self.order])

@@ -49,7 +49,8 @@ class MagnusStepper(Stepper):
         self.chart = space.product(lambda part: part.exponential(order))
 
     def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
-        samples = [self.chart.slope(start.y, f(t + c * h, start.y)) for c in self.nodes]
+        values = [f(t + c * h, start.y) for c in self.nodes]
+        samples = [self.chart.slope(start.y, value) for value in values]
         u = tuple(
             self.exponent(
                 partial(part.each, part.action.bracket) if part.curved else lambda a, b: 0.0,
@@ -57,7 +58,7 @@ class MagnusStepper(Stepper):
             )
             for part, *omegas in zip(self.space.parts, *samples, strict=True)
         )
-        return Attempt(start.moved(self.chart.commit(start.y, u)))
+        return Attempt(start.moved(self.chart.commit(start.y, u)), sample=(start.y, values[0]))
 
     def requirements(self, f: Field, t: Array, y: State, nearby: State) -> list[Requirement]:
         """A dependence on the state may vanish to first order, or at the first time."""

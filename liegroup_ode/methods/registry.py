@@ -67,6 +67,16 @@ def register_method(name: str | Method, method: Method | None = None) -> Method:
 
     With the method alone, its own name is used. Registering a name again replaces the method;
     the built-in names cannot be replaced.
+
+    Parameters
+    ----------
+    name : str
+    method : Method
+
+    Returns
+    -------
+    Method
+        It has the registered name.
     """
     first, second = (method, name) if isinstance(name, Method) else (name, method)
     if not isinstance(second, Method) or not isinstance(first, (str, type(None))):
@@ -83,7 +93,17 @@ def register_method(name: str | Method, method: Method | None = None) -> Method:
 
 
 def get_method(method: str | Method) -> Method:
-    """The method object that a name stands for."""
+    """The method object that a name stands for.
+
+    Parameters
+    ----------
+    method : str or Method
+        One of `method_names`, perhaps with the suffix ":exp", ":cayley" or ":project".
+
+    Returns
+    -------
+    Method
+    """
     if isinstance(method, Method):
         return method
     if not isinstance(method, str):

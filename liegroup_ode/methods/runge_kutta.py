@@ -37,18 +37,20 @@ class RungeKuttaStepper(Stepper):
 
     def attempt(self, f: Field, t: Array, h: Array, start: Point, memory: Tree) -> Attempt:
         tableau, chart, y = self.tableau, self.chart, start.y
-        slopes = [chart.slope(y, f(t, y) if memory is None else memory)]
+        first = f(t, y) if memory is None else memory
+        slopes = [chart.slope(y, first)]
         for row, c in zip(tableau.a[1:], tableau.c[1:], strict=True):
             slopes.append(self._stage(f, t + c * h, y, self._coordinates(row, slopes, h)))
         u = self._coordinates(tableau.b, slopes, h)
         end = start.moved(chart.commit(y, u))
         if memory is None:
-            return Attempt(end, stages=tuple(slopes) if tableau.dense else None)
+            return Attempt(end, stages=tuple(slopes) if tableau.dense else None, sample=(y, first))
         # The next step reuses the raw value: the slope belongs to this step's chart.
         value = f(t + h, end.y)
         slopes.append(chart.pull_back(y, u, end.y, value))
         errors = tuple(chart.tangent(y, combine(row, slopes, h)) for row in tableau.errors)
-        return Attempt(end, value, tuple(slopes) if tableau.dense else None, errors)
+        stages = tuple(slopes) if tableau.dense else None
+        return Attempt(end, value, stages, errors, sample=(y, first))
 
     def interpolant(self, f: Field, t: Array, h: Array, y: State, end: State, stages: Tree) -> Tree:
         """The coefficients of u as a polynomial in theta."""

@@ -23,12 +23,13 @@ from .base import (
     largest,
 )
 from .commutator_free import follow
-from .composition import FRACTIONS, ComposedStepper
+from .composition import CONFINED_FRACTIONS, FRACTIONS, ComposedStepper
 
 AGREEMENT = 1e-8
 TRIAL_MOVE = 1e-2
 MAP_AGREEMENT = 1e-3  # the velocity of a map is a difference quotient
 SHORTEST_TRIAL, LONGEST_TRIAL = 1e-30, 1e12
+UNDERFLOW = 1e-290
 
 
 class StrangStepper(Stepper):
@@ -77,7 +78,8 @@ class StrangStepper(Stepper):
             f"piece {i} of the splitting changes along its own motion, so one frozen step "
             "does not solve it; give its generator, or its exact map g(t, y, h, *args)"
         )
-        return Requirement(largest(difference(*ends)), AGREEMENT * TRIAL_MOVE * size, complaint)
+        limit = AGREEMENT * TRIAL_MOVE * size + UNDERFLOW
+        return Requirement(largest(difference(*ends)), limit, complaint)
 
     def _adds_up(
         self, f: Field, t: Array, y: State, nearby: State, known: list[State]
@@ -85,8 +87,10 @@ class StrangStepper(Stepper):
         complaint = "the pieces of the splitting do not add up to the flow: they miss by {size:.3g}"
         maps = [i for i, (form, _) in enumerate(self.pieces) if form == "map"]
         whole, agreement = f.velocity(t, y), MAP_AGREEMENT if maps else AGREEMENT
-        # A scale for a start at rest, where even the shortest quotient may not vanish.
-        floor = largest(f.velocity(t, nearby)) + SHORTEST_TRIAL * largest(nearby)
+        # A scale for a point at rest, where the fields are all rounding and even the shortest
+        # quotient may not vanish. `nearby` is so close that its velocity is nearly as small.
+        floor = 1e4 * largest(difference(f.velocity(t, nearby), whole)) + largest(whole)
+        floor += SHORTEST_TRIAL * largest(nearby) + UNDERFLOW
 
         def compare(velocities: list[State]) -> tuple[Array, Array]:
             gap = largest(difference(combine([1] * len(velocities), velocities), whole))
@@ -122,7 +126,7 @@ class Splitting(Method):
     """
 
     keeps_manifold = True
-    citation = "Strang 1968; Yoshida 1990"
+    citation = "Strang 1968; Yoshida 1990; with maps Suzuki 1990, Kahan and Li 1997"
 
     def __init__(
         self, flows: Sequence[Callable[..., Any]], order: int = 2, *, name: str | None = None
@@ -149,4 +153,7 @@ class Splitting(Method):
     def stepper(
         self, space: Space, helpers: Sequence[tuple[str, Space]], adaptive: bool
     ) -> Stepper:
-        return ComposedStepper(StrangStepper(helpers), self.order)
+        # Fields are read in the middle of a substep, but a map at its ends, perhaps past a stop.
+        has_maps = any(form == "map" for form, _ in helpers)
+        fractions = CONFINED_FRACTIONS if has_maps else FRACTIONS
+        return ComposedStepper(StrangStepper(helpers), fractions[self.order])

@@ -47,7 +47,9 @@ class StepFunction(Method):
         return FunctionStepper()
 
 
-def method(*, order: int, name: str | None = None) -> Callable[[Callable[..., Any]], StepFunction]:
+def method(
+    step: None = None, /, *, order: int | None = None, name: str | None = None
+) -> Callable[[Callable[..., Any]], StepFunction]:
     """Make a fixed-step method of ``step(f, t, y, h)``, which returns the next state.
 
     ``f(t, y)`` gives dY/dt in the structure of y. If the function has further parameters, they
@@ -59,4 +61,6 @@ def method(*, order: int, name: str | None = None) -> Callable[[Callable[..., An
         The order that it is meant to have.
     name : str, optional
     """
-    return lambda step: StepFunction(step, order, name)
+    if step is not None or order is None:
+        raise TypeError("a method needs its order: write @method(order=2) above the function")
+    return lambda function: StepFunction(function, order, name)

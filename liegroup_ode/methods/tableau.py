@@ -108,6 +108,8 @@ def _vector(name: str, values: Any, length: int | None = None) -> np.ndarray:
 
 
 def _lower_triangle(rows: Any, stages: int) -> np.ndarray:
+    if not np.iterable(rows):
+        raise TypeError(f"a must be a matrix or a list of rows, not {rows!r:.60}")
     rows = [_vector("each row of a", row) for row in rows]
     rows = [np.zeros(0), *rows] if len(rows) == stages - 1 else rows
     if len(rows) != stages or any(len(row) > stages for row in rows):

@@ -11,7 +11,7 @@ import numpy as np
 from ..jit import Tree, tree_leaves, tree_map, while_loop
 from ..manifolds.algebra import Array, squared_norm
 from ..manifolds.space import State
-from ..methods.base import Attempt, Stepper, combine, difference
+from ..methods.base import Attempt, Stepper, combine, difference, largest
 from .model import TracedField
 from .records import (
     EPSILON,
@@ -28,6 +28,7 @@ from .records import (
 # The controller of Hairer, Norsett and Wanner (1993, II.4), with SciPy's constants.
 SAFETY, MIN_FACTOR, MAX_FACTOR = 0.9, 0.2, 10.0
 TINY = 1e-300
+NEGLIGIBLE = 1e-6  # of the tolerance
 # On y' = -k y the usual first step can be exactly 1 / k. There the error estimate of Bogacki and
 # Shampine, z^3 (1 + z), vanishes, and a step that is 10% wrong would pass at any tolerance.
 BLIND_SPOT_FACTOR = 0.5
@@ -81,15 +82,35 @@ class FixedClock:
         return moved._replace(signal=np.where(attempt.converged, signal, NOT_CONVERGED)), attempt
 
 
-def _scales(orders: Orders, clock: Clock, sizes: State) -> State:
+def _magnitude(x: Array) -> Array:
+    """abs(x), or close to it where the squares of a complex number overflow or vanish."""
+    if not np.iscomplexobj(x):
+        return abs(x)
+    rough = abs(x.real) + abs(x.imag)
+    return np.where((rough > 1e-150) & (rough < 1e150), abs(x), rough)
+
+
+def _scales(orders: Orders, sizes: State) -> State:
     rtol = tree_map(lambda x: np.maximum(x, EPSILON), orders.rtol)  # no step can beat rounding
     rows = zip(sizes, rtol, orders.atol, strict=True)
-    return tuple((a * clock.atol_scale + TINY) + r * size for size, r, a in rows)
+    return tuple((a + TINY) + r * size for size, r, a in rows)
 
 
 def _mean_square(values: State, scales: State) -> Array:
     count = max(sum(math.prod(x.shape) for x in values), 1)
     return sum(squared_norm(x / scale) for x, scale in zip(values, scales, strict=True)) / count
+
+
+def _most_growth(orders: Orders, lane: Lane, attempt: Attempt, h: Array, error: Array) -> Array:
+    """Where the field is constant the steps would grow tenfold, and leap over what comes."""
+
+    def limited(_: Array) -> tuple[Any, ...]:
+        change = largest(difference(attempt.memory, lane.memory))
+        limit = 1e-12 * largest(lane.memory) + NEGLIGIBLE * largest(orders.atol) / h
+        blind = np.clip(orders.blind_step / h, 1.0, MAX_FACTOR)
+        return False, np.where(change <= limit, blind, MAX_FACTOR)
+
+    return while_loop(limited, error < NEGLIGIBLE**2, MAX_FACTOR)[0]
 
 
 class AdaptiveClock:
@@ -103,7 +124,7 @@ class AdaptiveClock:
         slope, calls = flat.slope(y, lane.memory), f.calls
 
         def choose(_: Array) -> tuple[Any, ...]:
-            scales, room = _scales(orders, clock, tree_map(abs, y)), abs(orders.stop - clock.t)
+            scales, room = _scales(orders, tree_map(_magnitude, y)), abs(orders.stop - clock.t)
             size, speed = (np.sqrt(_mean_square(x, scales)) for x in (y, slope))
             scaled = (size >= 1e-5) & (speed >= 1e-5)
             trial = np.where(scaled, 0.01 * size / speed, 1e-6)
@@ -127,9 +148,8 @@ class AdaptiveClock:
         return clock._replace(h=h, signal=np.where(stuck, NOT_FINITE, GO))
 
     def _squared_error(self, orders: Orders, lane: Lane, attempt: Attempt) -> Array:
-        y = lane.point.y
-        sizes = tree_map(lambda a, b: np.where(abs(a) > abs(b), abs(a), abs(b)), y, attempt.end.y)
-        scales = _scales(orders, lane.clock, sizes)
+        ends = tree_map(_magnitude, (lane.point.y, attempt.end.y))
+        scales = _scales(orders, tree_map(lambda a, b: np.where(a > b, a, b), *ends))
         if len(attempt.errors) == 1:
             return _mean_square(attempt.errors[0], scales)
         fine, coarse = (_mean_square(error, scales) for error in attempt.errors)
@@ -157,7 +177,7 @@ class AdaptiveClock:
         trend = factor * (abs(h) / clock.ideal)
         trend = np.where(trend > orders.least_trend, trend, orders.least_trend)
         factor = factor * np.where(accepted & (ideal < clock.ideal), trend, 1.0)
-        most = np.where(clock.retrying, 1.0, MAX_FACTOR)
+        most = np.where(clock.retrying, 1.0, _most_growth(orders, lane, attempt, abs(h), error))
         factor = np.where(
             finite & (factor > MIN_FACTOR), np.where(factor < most, factor, most), MIN_FACTOR
         )

@@ -10,7 +10,7 @@ import numba
 from numba import types
 
 from ..jit import pointers
-from ..jit.codegen.native import Compilations
+from ..jit.codegen.native import compile_cached
 from . import buffers, events, loop, output, records
 
 
@@ -19,16 +19,6 @@ def _sources() -> str:
     modules = (pointers, buffers, events, loop, output, records)
     text = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
     return hashlib.sha256(text).hexdigest()
-
-
-def compile_cached(
-    compiler: Callable[..., Any], signature: Any, function: Any, **options: Any
-) -> Any:
-    Compilations.count += 1
-    try:
-        return compiler(signature, cache=True, **options)(function)
-    except (RuntimeError, OSError):  # there is nowhere to write
-        return compiler(signature, **options)(function)
 
 
 @cache

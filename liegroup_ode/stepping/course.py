@@ -11,6 +11,7 @@ AUTO_ROWS = 2000
 AUTO_BYTES = 2**28  # large states are thinned further
 ROWS_PER_DECADE = 50
 LEAST_TREND = 0.5
+BLIND_STEPS = 100  # in a span over which the field is constant
 FIRST_ROWS = 256  # of output whose length is not known beforehand
 
 
@@ -46,21 +47,27 @@ class Course(NamedTuple):
         return 1.0 if self.scipy_rules else LEAST_TREND
 
     @property
+    def blind_step(self) -> float:
+        return math.inf if self.scipy_rules else abs(self.t1 - self.t0) / BLIND_STEPS
+
+    @property
     def direction(self) -> float:
         return -1.0 if self.t1 < self.t0 else 1.0
 
 
-def segments(t0: float, t1: float, stops: np.ndarray | None) -> np.ndarray:
+def segments(t0: float, t1: float, stops: np.ndarray | None, blur: float) -> np.ndarray:
     """Rows of (stop, earliest, latest): each stretch between stops, and its window of times.
 
     The window ends a few roundings short of a stop, so a field that jumps there is seen from
-    this side only, however it compares the times.
+    this side only, however it compares the times. The stops themselves may be off by `blur`.
     """
     low, high = min(t0, t1), max(t0, t1)
     if stops is None or low == high:
         return np.array([[t1, low, high]])
     edges = np.unique(np.concatenate([[low, high], stops[(stops > low) & (stops < high)]]))
-    margin = np.maximum(4 * EPSILON * np.abs(edges), 1e-300) * np.isin(edges, stops)
+    margin = np.maximum(4 * EPSILON * np.abs(edges) + blur, 1e-300)
+    for end in (0, -1):
+        margin[end] *= (np.abs(stops - edges[end]) <= blur).any()
     middle = (edges[:-1] + edges[1:]) / 2
     window = (
         np.minimum(edges[:-1] + margin[:-1], middle),

@@ -2,9 +2,11 @@
 
 The ends of a step can have the same sign with roots between them. So an interval is sampled at
 two inner points, and split there until every function is plainly free of roots on it, or nearly
-linear. The log's rows are (member, event, t, y).
+linear. Four samples say nothing of many periods, so no interval is more than twice as long as one
+that was resolved before it. The log's rows are (member, event, t, y).
 """
 
+import numpy as np
 from numba.extending import register_jitable
 
 from ..jit.pointers import doubles
@@ -19,10 +21,12 @@ from .buffers import (
     run_on_sample,
     sample_state,
 )
-from .records import EPSILON, EVENT, MEMBER, OUTCOME, SEAT_SIZE, STEPS, T, Y
+from .records import EPSILON, EVENT, MEMBER, OUTCOME, REACH, SEAT_SIZE, STEPS, T0, T, Y
 
 INNER = (0.3183, 0.6931)  # unrelated fractions, so that no period hides between them
-MAX_SAMPLES = 2000  # in one step
+FIRST_REACH = 1 / 1024  # of the first step
+MAX_SAMPLES = 2000  # in one reach; a function that needs more is rounding noise there
+SAME_TIME = 64 * EPSILON  # relative
 STACK_DEPTH = 64
 MAX_ROOT_ITERATIONS = 200
 GO_ON, ENDED, NO_ROOM = 0, 1, 2
@@ -63,6 +67,20 @@ def may_hide_roots(a: float, p: float, q: float, b: float) -> bool:
     return bend > clearance / 2 and bend > abs(b - a) / 16
 
 
+@register_jitable
+def next_end(a: float, b: float, reach: float) -> float:
+    """Where the next stretch from a towards b ends."""
+    if abs(b - a) <= max(reach, 4 * SAME_TIME * abs(a)):
+        return b
+    return a + np.sign(b - a) * max(min(reach, abs(b - a) / 2), SAME_TIME * abs(a))
+
+
+@register_jitable
+def next_reach(reach: float, length: float, longest: float, samples: int) -> float:
+    """After a stretch of this `length`, of which the longest resolved part was `longest`."""
+    return max(reach, 2 * length) if samples <= 2 or samples >= MAX_SAMPLES else 2 * longest
+
+
 @helper
 def _is_resolved(job: Job, left: int, first: int, second: int, right: int) -> bool:
     for k in range(1, 1 + job.event_count):
@@ -98,13 +116,16 @@ def _root(job: Job, k: int, left: int, right: int, spare: int) -> float:
 @helper
 def _log_roots(job: Job, left: int, right: int, roots: int, spare: int, counts: int) -> int:
     """Log the crossings between two samples in order, up to one that ends the run."""
-    start, none = doubles(left)[0], float("inf")
+    start, t0, none = doubles(left)[0], doubles(job.orders)[T0], float("inf")
     at_start = (
         job.roots_at_start and doubles(job.state)[STEPS] == 1 and start == doubles(job.previous)[T]
     )
     for k in range(job.event_count):
         crosses = _crosses(job, k, doubles(left)[1 + k], doubles(right)[1 + k], at_start)
-        doubles(roots)[k] = _root(job, k, left, right, spare) if crosses else none
+        root = _root(job, k, left, right, spare) if crosses else none
+        # A run that goes on from an event starts within rounding of that root, on either side.
+        is_start = abs(root - t0) <= SAME_TIME * abs(t0) and not job.roots_at_start
+        doubles(roots)[k] = none if is_start else root
     result, end = GO_ON, none
     while not job.raised:
         earliest = 0
@@ -129,6 +150,18 @@ def _log_roots(job: Job, left: int, right: int, roots: int, spare: int, counts: 
 
 
 @helper
+def _end_at_sample(job: Job) -> None:
+    """The rest of the step is no part of the run, nor of its peaks."""
+    doubles(job.state)[T], doubles(job.seats)[OUTCOME] = doubles(job.sample)[0], EVENT
+    copy_lane(job, job.state + 8 * Y, job.sample + 8, job.y_size)
+    if job.peak_count:
+        run_on_sample(job, job.event_peaks, job.spare)
+    for i in range(job.peak_count):
+        before = doubles(job.previous)[job.peaks_at + i]
+        doubles(job.state)[job.peaks_at + i] = np.maximum(before, doubles(job.spare)[i])
+
+
+@helper
 def scan(address: int, moved: int) -> int:
     """Non-zero if the log is full; nothing has changed then, and the step is scanned again."""
     job = job_at(address)
@@ -144,28 +177,37 @@ def scan(address: int, moved: int) -> int:
     doubles(left)[0] = doubles(job.previous)[T]
     read_lane(job, left + 8, last_values, count)
     read_lane(job, counts, totals, count)
-    top, samples, rows_before, result = bottom, 0, job.event_rows, GO_ON
-    while moved and top >= bottom and result == GO_ON and not job.raised:
-        a, b = doubles(left)[0], doubles(top)[0]
-        room = top - bottom < (STACK_DEPTH - 3) * size and samples < MAX_SAMPLES
-        if room and abs(b - a) > 64 * EPSILON * max(abs(a), abs(b)):
-            _sample(job, a + INNER[0] * (b - a), first)
-            _sample(job, a + INNER[1] * (b - a), second)
-            samples += 2
-            if not _is_resolved(job, left, first, second, top):
-                read_lane(job, top + size, second, 1 + count)
-                read_lane(job, top + 2 * size, first, 1 + count)
-                top += 2 * size
-                continue
-        result = _log_roots(job, left, top, roots, spare, counts)
-        read_lane(job, left, top, 1 + count)
-        top -= size
+    end, rows_before, result = doubles(bottom)[0], job.event_rows, GO_ON
+    reach = doubles(job.seats)[REACH] or FIRST_REACH * abs(end - doubles(left)[0]) * moved
+    while moved and doubles(left)[0] != end and result == GO_ON and not job.raised:
+        start, top, samples, longest = doubles(left)[0], bottom + size, 0, 0.0
+        stop = next_end(start, end, reach)
+        if stop == end:
+            read_lane(job, top, bottom, 1 + count)
+        else:
+            _sample(job, stop, top)
+        while top > bottom and result == GO_ON and not job.raised:
+            a, b = doubles(left)[0], doubles(top)[0]
+            room = top - bottom < (STACK_DEPTH - 3) * size and samples < MAX_SAMPLES
+            if room and abs(b - a) > SAME_TIME * max(abs(a), abs(b)):
+                _sample(job, a + INNER[0] * (b - a), first)
+                _sample(job, a + INNER[1] * (b - a), second)
+                samples += 2
+                if not _is_resolved(job, left, first, second, top):
+                    read_lane(job, top + size, second, 1 + count)
+                    read_lane(job, top + 2 * size, first, 1 + count)
+                    top += 2 * size
+                    continue
+            result = _log_roots(job, left, top, roots, spare, counts)
+            read_lane(job, left, top, 1 + count)
+            top, longest = top - size, max(longest, abs(b - a))
+        reach = next_reach(reach, abs(stop - start), longest, samples)
     if result == NO_ROOM or job.raised:
         job.event_rows = rows_before
         return result == NO_ROOM
     read_lane(job, last_values, bottom + 8, count)
     read_lane(job, totals, counts, count)
+    doubles(job.seats)[REACH] = reach
     if result == ENDED:
-        doubles(job.state)[T], doubles(job.seats)[OUTCOME] = doubles(job.sample)[0], EVENT
-        copy_lane(job, job.state + 8 * Y, job.sample + 8, job.y_size)
+        _end_at_sample(job)
     return 0

@@ -23,9 +23,11 @@ from .records import (
     BAD_START,
     ELAPSED,
     EVALUATIONS,
+    EVENT,
     FINISHED,
     FULL,
     GO,
+    IN_DOUBT,
     INTERRUPTED,
     MAX_STEPS,
     MEMBER,
@@ -59,7 +61,7 @@ from .records import (
     Y,
 )
 
-CHECK_SPACING = 4  # tangency is checked again after steps 1, 4, 16, ... and the last
+CHECK_SPACING = 4  # the flow is checked again after steps 1, 4, 16, ..., the last, and in doubt
 INFINITY = float("inf")
 NEW, AFTER_STOP = 1, 2  # the values of RESTART
 
@@ -206,7 +208,7 @@ def _settle(job: Job, lane: int) -> None:
     at_stop = get(job, job.state, T, lane) == get(job, job.orders, STOP, lane)
     last_segment = get(job, job.seats, SEGMENT, lane) == job.segment_count - 1
     # A system at rest may be waiting for what happens at a later stop.
-    if signal >= NOT_FINITE and (signal != STEADY_STATE or last_segment):
+    if NOT_FINITE <= signal <= NOT_CONVERGED or (signal == STEADY_STATE and last_segment):
         outcome = signal
     elif at_stop and last_segment:
         outcome = SUCCESS
@@ -218,23 +220,23 @@ def _settle(job: Job, lane: int) -> None:
 
 
 @helper
-def _check_tangency(job: Job) -> None:
+def _check_again(job: Job) -> None:
     """A field may leave the tangent space only later; a Lie method would hide that."""
-    for lane in range(job.lanes):
-        steps, outcome = get(job, job.state, STEPS, lane), get(job, job.seats, OUTCOME, lane)
-        due = outcome == SUCCESS or (not outcome and steps >= get(job, job.seats, NEXT_CHECK, lane))
-        put(job, job.seats, RESTART, lane, due and get(job, job.state, SIGNAL, lane) != GO)
     checked = False
     for lane in range(job.lanes):
-        if not get(job, job.seats, RESTART, lane):
+        signal, outcome = get(job, job.state, SIGNAL, lane), get(job, job.seats, OUTCOME, lane)
+        steps = get(job, job.state, STEPS, lane)
+        in_turn = steps >= get(job, job.seats, NEXT_CHECK, lane)
+        ended_well = outcome in (SUCCESS, EVENT, STEADY_STATE)
+        if signal == GO or not (ended_well or (not outcome and (in_turn or signal == IN_DOUBT))):
             continue
         if not checked:
             for other in range(job.lanes):
                 sample_state(job, other)
             run_on_sample(job, job.check, job.checks)
             checked = True
-        put(job, job.seats, RESTART, lane, 0)
-        put(job, job.seats, NEXT_CHECK, lane, CHECK_SPACING * get(job, job.state, STEPS, lane))
+        if in_turn:
+            put(job, job.seats, NEXT_CHECK, lane, CHECK_SPACING * steps)
         first = job.first_running_check
         if not job.raised and _violates(job, lane, first, first + job.running_checks):
             put(job, job.seats, OUTCOME, lane, NOT_TANGENT)
@@ -288,7 +290,7 @@ def _attend(job: Job, stepped: bool) -> int:
         if job.time_count:
             save_times(job)
         if job.running_checks:
-            _check_tangency(job)
+            _check_again(job)
         save_steps(job)
         if job.raised:
             return RAISED

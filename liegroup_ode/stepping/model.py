@@ -8,7 +8,6 @@ import numpy as np
 from ..jit import Callee, Layout, Program, Slot, Tree, call, layout_of, tree_leaves, tree_like
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
-from .records import EPSILON
 
 WINDOW = (Slot(), Slot())
 
@@ -55,11 +54,6 @@ class TracedField:
     def _clipped(self, t: Array) -> Array:
         return np.clip(t, *self.params[1])
 
-    def _nudged(self, t: Array) -> Array:
-        """A composition starts some exact maps outside the step; only rounding is clipped there."""
-        clipped = self._clipped(t)
-        return np.where(abs(clipped - t) <= 8 * EPSILON * abs(t) + 2e-300, clipped, t)
-
     def __call__(self, t: Array, y: State) -> State:
         self.calls += 1
         args, _, captured, *_ = self.params
@@ -74,7 +68,7 @@ class TracedField:
         if form == "step":
             result, calls = call(callee, t, y, self.params[:3], captured)
         else:
-            t = self._clipped(t) if form == "field" else (self._nudged(t[0]), t[1])
+            t = self._clipped(t) if form == "field" else (self._clipped(t[0]), t[1])
             result, calls = call(callee, t, y, self.params[0], captured), 1
         self.calls += calls
         return tuple(tree_leaves(result))

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..jit import Program, Slot, Tree, layout_of, tree_map, while_loop
 from ..manifolds.algebra import Array
-from ..manifolds.space import State
+from ..manifolds.space import Space, State
 from ..methods.base import Requirement, largest
 from .clocks import all_finite
 from .model import Model, TracedField
 
 MAX_START_DEFECT = 1e-8
 MAX_NORMAL_PART = 1e-6  # relative to the field and its rate of change
+LEAST_DROPPED_MOTION = 1e-11  # in a step; less is rounding at an equilibrium
 NUDGE = 1e-8
 
 
@@ -56,6 +57,7 @@ class Gauges:
         self.anchors = Program(partial(anchors_at, model), self.inputs).output
         self.measure = Program(partial(measure, model), (*self.inputs, self.anchors))
         self.measures = layout_of(self.measure.output.tree._replace(casimirs=None))
+        self.peaks = Program(partial(peaks_at, model), (*self.inputs, self.anchors))
         self.event_values = Program(partial(model.evaluate, "events"), self.inputs)
 
 
@@ -72,13 +74,31 @@ def nearby(y: State) -> State:
     return tree_map(nudged, y)
 
 
+def _violations(space: Space, y: State, value: State, on_manifold: bool) -> dict[int, Array]:
+    """For each part that can be checked, how much of the flow's value would leave it."""
+    return {
+        i: np.max(part.each(part.action.violation, y[i], value[i]))
+        for i, part in enumerate(space.parts)
+        if part.curved and (on_manifold or part.generator)
+    }
+
+
+def may_not_be_tangent(space: Space, y: State, value: State, h: Array, on_manifold: bool) -> Array:
+    """A look at a value that a step has anyway. It leaves the verdict to `tangency`."""
+    doubt: Array = False
+    for i, size in _violations(space, y, value, on_manifold).items():
+        scale = 1.0 if space.parts[i].generator else largest(y[i])
+        matters = size * abs(h) > LEAST_DROPPED_MOTION * scale
+        doubt = doubt | (matters & (size > MAX_NORMAL_PART * largest(value[i])))
+    return doubt
+
+
 def tangency(f: TracedField, t: Array, y: State, on_manifold: bool) -> list[Requirement]:
-    parts = f.model.space.parts
-    checked = [i for i, p in enumerate(parts) if p.curved and (on_manifold or p.generator)]
+    parts, here = f.model.space.parts, f(t, y)
+    checked = _violations(f.model.space, y, here, on_manifold)
     if not checked:
         return []
-    here = f(t, y)
-    sizes = [np.max(parts[i].each(parts[i].action.violation, y[i], here[i])) for i in checked]
+    sizes = list(checked.values())
     limits = [MAX_NORMAL_PART * largest(here[i]) for i in checked]
 
     def widened(limits: Array) -> tuple[Array, ...]:
@@ -127,13 +147,13 @@ class CommonChecks:
 
     def __init__(self, model: Model, on_manifold: bool) -> None:
         self.complaints: list[str] = []
-        self.of_tangency = range(0)
+        self.only_for_starts = 0
 
         def check(t: Array, y: State, params: Tree) -> Tree:
             first = start_requirements(model, y, on_manifold)
             found = first + tangency(TracedField(model, params), t, y, on_manifold)
             self.complaints = [requirement.complaint for requirement in found]
-            self.of_tangency = range(len(first), len(found))
+            self.only_for_starts = len(first)
             return sizes_and_limits(found)
 
         self.program = Program(check, gauges(model).inputs)

@@ -22,6 +22,7 @@ from .records import (
     DUE,
     EPSILON,
     EVALUATIONS,
+    EVENT,
     LAST_ROW,
     MEMBER,
     NEXT_SAVE,
@@ -133,6 +134,8 @@ def _step_is_due(job: Job, lane: int) -> bool:
         return False
     if outcome == SUCCESS or (outcome and job.single):
         return True
+    if outcome == EVENT:  # the members' rows share their times
+        return False
     now = direction(job) * get(job, job.state, T, lane)
     return steps >= get(job, job.seats, NEXT_SAVE, lane) and now >= get(
         job, job.seats, NEXT_TIME, lane

@@ -1,11 +1,11 @@
 """A plan: all the kernels of one model under one method, and the layouts of their buffers."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import Layout, Program, Slot, Tree, call, layout_of, tree_map
+from ..jit import Layout, Program, Shelf, Slot, Tree, call, layout_of, tree_map
 from ..jit.codegen.native import Kernel
 from ..jit.host import LANES
 from ..manifolds.algebra import Array
@@ -15,10 +15,11 @@ from ..methods.scipy_methods import SampledStepper, SciPy
 from . import monitors
 from .clocks import AdaptiveClock, FixedClock
 from .model import Model, TracedField
-from .records import GO, STEADY_STATE, WAKE, Clock, Lane, Orders
+from .records import GO, IN_DOUBT, STEADY_STATE, WAKE, Clock, Lane, Orders
 from .scipy_clock import SciPyClock
 
 CALM_STEPS = 3
+LEAST_PART = 1e-9  # of the whole state, as far as `atol` shrinks with it
 
 
 class Features(NamedTuple):
@@ -46,7 +47,9 @@ class Plan:
     steps_per_slice = 1  # learnt as it runs
 
     def __init__(self, model: Model, method: Method, features: Features) -> None:
-        self.model, self.features, self.keeps_manifold = model, features, method.keeps_manifold
+        self.model, self.features = model, features
+        # A method that keeps the manifold would hide a flow that leaves it.
+        self.keeps_checking = features.monitor and method.keeps_manifold
         helpers = [(form, space) for form, space, _ in model.helpers]
         self.stepper = method.stepper(model.space, helpers, features.adaptive)
         self.clock: Any = FixedClock()
@@ -72,7 +75,8 @@ class Plan:
         drifts = tree_map(lambda slot: Slot(slot.shape), self.anchors.tree.invariants)
         self.peaks = layout_of(monitors.Peaks(Slot(), drifts) if self.features.monitor else ())
         clock = Clock(*[Slot()] * len(Clock._fields))
-        self.head = layout_of(Lane(clock, Point(slots, slots), self.peaks.tree))
+        scales = (Slot(),) * len(slots) * self.features.adaptive
+        self.head = layout_of(Lane(clock, Point(slots, slots), scales, self.peaks.tree))
 
         start = Program(self._start, (self.orders, self.head, self.params))
         self.carried = start.output
@@ -93,6 +97,8 @@ class Plan:
             )
         if model.events:
             self.programs["event_values"] = gauges.event_values
+        if model.events and self.features.monitor:
+            self.programs["event_peaks"] = gauges.peaks
 
     @cached_property
     def vectorizes(self) -> bool:
@@ -115,17 +121,19 @@ class Plan:
         """Begin a run, or begin again after a stop."""
         f = TracedField(self.model, params)
         lane = lane._replace(memory=self.stepper.begin(f, lane.clock.t, lane.point.y))
-        size = largest(lane.point.y)
-        scale = np.where((size > 0) & (size < orders.small_start), size / orders.small_start, 1.0)
-        scale = np.where(lane.clock.steps == 0, scale, lane.clock.atol_scale)
-        clock = lane.clock._replace(signal=GO, atol_scale=scale)
-        clock = self.clock.begin(f, orders, lane._replace(clock=clock))
+        if lane.atol_scales:
+            scales = _atol_scales(lane.point.y, orders.small_start), lane.atol_scales
+            lane = lane._replace(
+                atol_scales=tree_map(partial(np.where, lane.clock.steps == 0), *scales)
+            )
+        lane = lane._replace(clock=lane.clock._replace(signal=GO))
+        clock = self.clock.begin(f, _for_lane(orders, lane), lane)
         signal = np.where(clock.signal == GO, WAKE, clock.signal)
         return lane._replace(clock=_as_floats(clock, signal, f))
 
     def _step(self, orders: Orders, lane: Lane, params: Tree, anchors: Tree) -> Lane:
         f = TracedField(self.model, params)
-        clock, attempt = self.clock.advance(f, self.stepper, orders, lane)
+        clock, attempt = self.clock.advance(f, self.stepper, _for_lane(orders, lane), lane)
         clock = clock._replace(steps=clock.steps + 1)
         end = tree_map(lambda new, old: new.astype(old.dtype), attempt.end, lane.point)
         peaks = lane.peaks
@@ -136,12 +144,19 @@ class Plan:
             clock.steps >= orders.wake_steps
         )
         signal = np.where(wanted, WAKE, GO)
+        if self.keeps_checking and attempt.sample:
+            (y, value), space = attempt.sample, self.model.space
+            doubt = monitors.may_not_be_tangent(
+                space, y, value, clock.taken, self.features.check_start
+            )
+            signal = np.where(doubt, IN_DOUBT, signal)
         if self.features.stops_when_steady:
             clock = _count_calm_steps(orders, clock, lane.point, end)
             signal = np.where(clock.calm_steps >= CALM_STEPS, STEADY_STATE, signal)
         signal = np.where(orders.active, np.where(clock.signal == GO, signal, clock.signal), GO)
         stages = attempt.stages if self.features.interpolates else None
-        return Lane(_as_floats(clock, signal, f), end, peaks, attempt.memory, stages)
+        clock = _as_floats(clock, signal, f)
+        return Lane(clock, end, lane.atol_scales, peaks, attempt.memory, stages)
 
     def _check(self, t: Array, y: State, params: Tree) -> Tree:
         """(size, limit) for each requirement on a start."""
@@ -149,7 +164,7 @@ class Plan:
         pairs, f = call(common.program, t, y, params), TracedField(self.model, params)
         own = self.stepper.requirements(f, t, y, monitors.nearby(y))
         self.complaints = common.complaints + [requirement.complaint for requirement in own]
-        self.running_checks = common.of_tangency
+        self.running_checks = range(common.only_for_starts, len(self.complaints))
         return (*pairs, *monitors.sizes_and_limits(own))
 
     def _interpolant(self, old: Lane, new: Lane, params: Tree) -> tuple[Dense, Array]:
@@ -161,6 +176,21 @@ class Plan:
         f, theta = TracedField(self.model, params), (t - dense.t) / dense.h
         y = self.stepper.interpolate(f, dense.t, dense.h, dense.y, dense.data, theta)
         return t, tree_map(lambda new, old: new.astype(old.dtype), y, dense.y), 1.0 * f.calls
+
+
+def _atol_scales(y: State, small_start: Array) -> tuple[Array, ...]:
+    """A part that is as small as the rounding of another may be nothing else."""
+    whole = largest(y)
+    sizes = (
+        np.where(x > 0, np.maximum(x, LEAST_PART * whole), whole) for x in tree_map(largest, y)
+    )
+    return tuple(np.where((x > 0) & (x < small_start), x / small_start, 1.0) for x in sizes)
+
+
+def _for_lane(orders: Orders, lane: Lane) -> Orders:
+    if not lane.atol_scales:
+        return orders
+    return orders._replace(atol=tree_map(np.multiply, orders.atol, lane.atol_scales))
 
 
 def _count_calm_steps(orders: Orders, clock: Clock, start: Point, end: Point) -> Clock:
@@ -179,15 +209,8 @@ def _as_floats(clock: Clock, signal: Array, f: TracedField) -> Clock:
     return tree_map(lambda x: 1.0 * x, clock)
 
 
-@lru_cache(maxsize=256)
-def _shelf(*_key: Any) -> list[Plan]:
-    """Where the plan for this key is kept; the method itself is no part of the key."""
-    return []
+_plans: Shelf[Plan] = Shelf(256)
 
 
 def plan_for(model: Model, method: Method, features: Features) -> Plan:
-    key: Any = model, type(method), method.key, features
-    shelf = _shelf(*key)
-    if not shelf:
-        shelf.append(Plan(model, method, features))
-    return shelf[0]
+    return _plans.get((model, type(method), method.key, features), Plan, model, method, features)

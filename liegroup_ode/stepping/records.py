@@ -21,7 +21,6 @@ class Clock(NamedTuple):
     evaluations: Any
     retrying: Any
     ideal: Any  # the step that the last accepted one would best have been
-    atol_scale: Any
     rate: Any  # of the state's change in the last step, where a steady state is looked for
     calm_steps: Any
 
@@ -37,6 +36,7 @@ class Orders(NamedTuple):
     direction: Any
     dt: Any  # the fixed step, or the first adaptive one (zero to have it chosen)
     max_step: Any
+    blind_step: Any  # steps grow no longer than this while the field is constant
     least_trend: Any  # the most that a step is cut in anticipation
     small_start: Any  # atol shrinks with a start below this size
     steady: Any
@@ -50,6 +50,7 @@ class Lane(NamedTuple):
 
     clock: Clock
     point: Any
+    atol_scales: Any  # for each part, if the steps are adaptive
     peaks: Any  # since the last saved row
     memory: Any = None
     stages: Any = None
@@ -61,7 +62,7 @@ ACTIVE, STOP, WAKE_TIME, WAKE_STEPS, T0, DIRECTION = range(6)
 
 # A seat is the loop's own record of a lane. After these come each event's last value and count.
 MEMBER, OUTCOME, DUE, RESTART, SEGMENT, NEXT_SAVE, NEXT_TIME, SAVED_STEP, NEXT_CHECK = range(9)
-SEAT_SIZE = 9
+REACH, SEAT_SIZE = 9, 10  # the longest stretch that is searched for events at once
 
 # A member's summary: these counts, then its last row, whose peaks are those of the whole run.
 STATUS, ROWS, TOTAL_STEPS, TOTAL_REJECTED, TOTAL_EVALUATIONS, LAST_ROW = range(6)
@@ -73,13 +74,14 @@ STATUS_NAMES = ("pending", "running", "success", "not_finite", "step_too_small",
 PENDING, RUNNING, SUCCESS, NOT_FINITE, STEP_TOO_SMALL, NOT_CONVERGED = range(6)
 STEADY_STATE, EVENT, MAX_STEPS, NOT_TANGENT, INTERRUPTED = range(6, 11)
 GO, WAKE, RETRY = range(3)  # signals, as are NOT_FINITE to STEADY_STATE
+IN_DOUBT = NOT_TANGENT  # the signal that asks for the checks at once
 
 # Why the compiled loop returned.
 FINISHED, PAUSED, FULL, RAISED, BAD_START = range(5)
 
 _INTEGERS = (
     # Kernels
-    "step start measure check interpolant interpolate event_values scan "
+    "step start measure check interpolant interpolate event_values event_peaks scan "
     # Buffers with an entry for each lane
     "orders state previous spare params window anchors origin sample query measures checks dense "
     "values seats scan_stack work "

@@ -104,14 +104,13 @@ class Runner:
             job[name] = kernel.address
         if plan.model.events:
             job["scan"] = compiled.scan().address
-        watches_tangency = plan.features.monitor and plan.keeps_manifold
         counts = {
             "lanes": self.lanes, "y_size": plan.y.size, "carried_size": plan.carried.size,
             "peaks_at": plan.head.size - plan.peaks.size, "peak_count": plan.peaks.size,
             "casimir_count": plan.output("measure").size - plan.measures.size,
             "anchor_count": plan.anchors.size, "measure_count": plan.measures.size,
             "check_count": len(plan.complaints), "first_running_check": plan.running_checks.start,
-            "running_checks": len(plan.running_checks) * watches_tangency,
+            "running_checks": len(plan.running_checks) * plan.keeps_checking,
             "dense_size": max(plan.output("interpolant").size - 1, 0),
             "event_count": len(plan.model.events), "seat_size": len(self.buffers["seats"]),
             "summary_width": summary_width(plan),
@@ -152,7 +151,7 @@ class Runner:
         scalars = Orders(
             active=0, stop=0, wake_time=0, wake_steps=0, t0=course.t0, direction=course.direction,
             dt=course.dt, max_step=course.max_step, least_trend=course.least_trend,
-            small_start=course.small_start, steady=course.steady,
+            blind_step=course.blind_step, small_start=course.small_start, steady=course.steady,
             owner=self.owner, rtol=None, atol=None,
         )[:SCALAR_ORDERS]  # fmt: skip
         if self.lanes == 1:  # one assignment is much quicker than one for each

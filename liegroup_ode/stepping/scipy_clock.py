@@ -116,7 +116,7 @@ class SciPyClock:
                     session.start(
                         self.kind, y, stop - clock.t, clock.h, max_step=float(orders.max_step),
                         rtol=max(self._tolerance(orders.rtol).min(), 100 * EPSILON),
-                        atol=np.maximum(self._tolerance(orders.atol) * clock.atol_scale, 1e-150),
+                        atol=np.maximum(self._tolerance(orders.atol), 1e-150),
                     )  # fmt: skip
                 solver, before = session.solver, session.solver.t
                 rejected = clock.rejected + session.step() - 1

@@ -23,11 +23,12 @@ _BUILTINS = """abs all any bool complex divmod enumerate float int len list map 
     reversed round slice sum tuple zip ArithmeticError AssertionError Exception IndexError
     RuntimeError TypeError ValueError ZeroDivisionError"""
 _NUMPY = """arange argmax argmin argsort array asarray ascontiguousarray complex128 diag_indices
-    empty eye float64 full identity int64 linspace meshgrid nonzero ones round sort tril_indices
-    triu_indices zeros"""
+    empty eye finfo float64 full identity int64 linspace meshgrid nonzero ones round sort
+    tril_indices triu_indices zeros"""
 _LINALG = "cholesky eigh eigvalsh lstsq pinv qr slogdet svd"
 _CONSTANTS = "e inf nan newaxis pi tau"
-_OTHER_ATTRIBUTES = "T append astype conj dtype extend fill flatten get items keys linalg mT values"
+_OTHER_ATTRIBUTES = """T append astype conj dtype eps extend fill flatten get item items keys linalg
+    mT r_ tiny values"""
 
 CALLABLES = frozenset(
     [getattr(builtins, name) for name in _BUILTINS.split()]
@@ -59,12 +60,27 @@ REFUSED_INSTRUCTIONS = {
 }
 
 
+class _RowJoiner:
+    """`np.r_`, through the functions of a restricted NumPy."""
+
+    def __init__(self, numpy: Any) -> None:
+        self.numpy = numpy
+
+    def __getitem__(self, key: Any) -> Any:
+        items = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(item, (str, slice)) for item in items):
+            return np.r_[key]
+        return self.numpy.concatenate([self.numpy.atleast_1d(item) for item in items])
+
+
 def restricted(module: ModuleType, replace: Callable[[Any], Any]) -> ModuleType:
     """A copy of one of MODULES with only the allowed names, each passed through `replace`."""
     copy = ModuleType(module.__name__)
     for name in ATTRIBUTES.intersection(vars(module)):
         value = vars(module)[name]
-        if value is np.linalg or name in _CONSTANTS.split() or value in CALLABLES:
+        if value is np.r_:
+            setattr(copy, name, _RowJoiner(copy))
+        elif value is np.linalg or name in _CONSTANTS.split() or value in CALLABLES:
             setattr(copy, name, replace(value))
     return copy
 

@@ -18,6 +18,7 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.core.typed_passes import PreLowerStripPhis
 from numba.core.untyped_passes import InlineClosureLikes, MakeFunctionToJitFunction
 from numba.extending import intrinsic, is_jitted, register_jitable
+from numpy import ufunc
 
 from .numba_arrays import Array, conjugate, dot, matmul, matrix_transpose, raise_if
 from .numba_frame import Stored
@@ -273,6 +274,9 @@ class _TypedOperations(_Rewriter):
             self.mend(value, function, value.lhs, value.rhs)
         elif _is(value, "call") and self.known(self.definition(value.func)) is pow:
             self.mend(value, pow, *value.args[:2])
+        elif _is(value, "call") and isinstance(g := self.known(self.definition(value.func)), ufunc):
+            inputs, out = value.args[: g.nin], value.args[g.nin :]
+            value.args = [*(self.unshared(x) if out else x for x in inputs), *out]
         self.body.append(statement)
 
     def check_index(self, array: Any, index: Any) -> None:
@@ -286,14 +290,18 @@ class _TypedOperations(_Rewriter):
         kinds = [self.state.typemap[x.name] for x in operands]
         if all(isinstance(x, types.Integer) for x in kinds) and function in INTEGER_CHECKS:
             self.typed_call(INTEGER_CHECKS[function], *operands)
-        if all(isinstance(x, types.Boolean) for x in kinds) and function is operator.add:
+        entries = [getattr(x, "dtype", x) for x in kinds]
+        if all(isinstance(x, types.Boolean) for x in entries) and function is operator.add:
             raise TypingError("it adds booleans, on which NumPy and Python disagree")
         if expression.op == "inplace_binop" and _is_given_list(kinds[0]):
             raise TypingError("it changes a list that it was given")
-        if expression.op == "inplace_binop" and all(
-            isinstance(x, types.Array) and x.mutable for x in kinds
-        ):
-            expression.rhs = self.typed_call(_unshared, expression.rhs)
+        if expression.op == "inplace_binop" and isinstance(kinds[0], types.Array):
+            expression.rhs = self.unshared(expression.rhs)
+
+    def unshared(self, operand: Any) -> Any:
+        kind = self.state.typemap[operand.name]
+        may_be_target = isinstance(kind, types.Array) and kind.mutable
+        return self.typed_call(_unshared, operand) if may_be_target else operand
 
 
 def _compiler_pass(*rewriters: type[_Rewriter]) -> Any:

@@ -24,6 +24,7 @@ import numpy as np
 
 from ..layout import DTYPES, Layout, Slot, layout_of
 from . import allowed
+from .scipy_forms import compilable_form
 
 Signature = tuple[Any, ...]  # (tag, detail, children)
 
@@ -31,6 +32,7 @@ MAX_ITEMS = 2000
 MAX_DEPTH = 24
 EXACT_INTEGERS = 2**53
 FOREIGN_PACKAGES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "matplotlib", "numba"}
+OPEN_MODULES = ("numba", "scipy", "scipy.constants", "scipy.linalg", "scipy.special")  # in part
 HARMLESS_METHODS = {
     "__annotate__", "__annotate_func__", "__call__", "__delattr__", "__eq__", "__getnewargs__",
     "__getstate__", "__hash__", "__init__", "__new__", "__post_init__", "__replace__", "__repr__",
@@ -163,7 +165,7 @@ class Snapshot:
     def _module(self, module: ModuleType, name: str, after: Mapping[str, Any]) -> Signature:
         if module in allowed.MODULES:
             return "fixed", module, ()
-        if _is_foreign(module) and module is not numba:
+        if _is_foreign(module) and module.__name__ not in OPEN_MODULES:
             return _opaque(f"it uses the module {module.__name__}")
         names = tuple(x for x in after.get(name, ()) if hasattr(module, x))
         return "module", names, self._all([getattr(module, x) for x in names], names, after)
@@ -172,6 +174,8 @@ class Snapshot:
         kind: Any = type(value)
         if hasattr(kind, "_numba_type_") and hasattr(value, "py_func"):  # @njit, and flows
             return self._describe(value.py_func)
+        if form := callable(value) and compilable_form(value):
+            return self._describe(form)
         if value is numba.prange:
             return "fixed", range, ()
         if kind is dict and all(type(key) in (str, int) for key in value):

@@ -4,23 +4,25 @@ import builtins
 import cmath
 import math
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from ..layout import Tree, tree_leaves, tree_map
 from ..tracing.array import IMPLEMENTED, Traced, dispatch, from_parts, is_traced, lift
+from ..tracing.branches import on_every_path
 from ..tracing.calls import call
 from ..tracing.functions import filled
 from ..tracing.program import Program
-from ..tracing.tape import active_tape
+from ..tracing.tape import Notes, active_tape
 from ..tracing.ufuncs import LIBM, divide, real_op
 from .rebuild import Rebuilder
 from .request import ARGS, CAPTURED, Position, Request, conform
 
 MAX_OPERATIONS = 5000  # a whole-array operation counts as a few, whatever its size
 INLINE_COST = 300
+PARTIAL = {"sqrt", "log", "log2", "log10", "log1p", "asin", "acos", "acosh", "atanh", "pow"}
 
 
 def _array(value: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
@@ -70,6 +72,23 @@ def _scalar_function(plain: Any, symbolic: Callable[..., Any]) -> Callable[..., 
     return apply
 
 
+def _math_function(name: str, *values: Traced) -> Traced:
+    result = real_op(name, *values, kind="f")
+    if name in PARTIAL:
+        active_tape().notes.partial_calls.append((result, values))
+    return result
+
+
+def _nan_where_python_raises(result: Tree, notes: Notes) -> Tree:
+    """In `max(0.0, math.log(y))` the NaN would be dropped, and the run would go on."""
+    if not (notes.compares and notes.partial_calls):
+        return result
+    raises = lift(
+        [np.isfinite(lift(given)).all() & ~np.isfinite(x) for x, given in notes.partial_calls]
+    ).any()
+    return tree_map(lambda x: np.where(raises, np.nan, x), result)
+
+
 def _complex(real: Traced, imag: Any = 0.0) -> Traced:
     return (
         from_parts(real.astype(float), lift(imag).astype(float))
@@ -105,14 +124,12 @@ REPLACEMENTS: dict[Any, Any] = {
     },
     **{kind: _converter(kind, _complex) for kind in (complex, np.complex128)},
     **{
-        getattr(math, name): _scalar_function(
-            getattr(math, name), lambda *values, name=name: real_op(name, *values, kind="f")
-        )
+        getattr(math, name): _scalar_function(getattr(math, name), partial(_math_function, name))
         for name in {*LIBM.values(), "pow", "erf", "erfc"} - {"rint", "floor", "ceil", "trunc"}
         if name not in ("log", "hypot")
     },
     math.log: _scalar_function(
-        math.log, lambda *values: reduce(divide, [real_op("log", x, kind="f") for x in values])
+        math.log, lambda *values: reduce(divide, [_math_function("log", x) for x in values])
     ),
     math.hypot: _scalar_function(math.hypot, lambda *values: reduce(np.hypot, values, 0.0)),
 }
@@ -152,8 +169,11 @@ class SymbolicRebuilder(Rebuilder):
         return _replacement(function)
 
 
-def unroll(request: Request, static: Mapping[Position, Any]) -> Program:
-    """A program for the request, in which the `static` leaves are constants."""
+def unroll(request: Request, static: Mapping[Position, Any], branches: bool) -> Program:
+    """A program for the request, in which the `static` leaves are constants.
+
+    With `branches` it computes both sides of each `if`.
+    """
 
     def rebuilt(place: int, signature: Any, symbols: Tree) -> Any:
         leaves = tree_leaves(symbols)
@@ -178,10 +198,15 @@ def unroll(request: Request, static: Mapping[Position, Any]) -> Program:
             tape.cost = spent
             return tree_map(Traced.copy, result)
 
-        arguments = request.arrange(callback, t, tree_map(Traced.copy, y))
-        with tape.setting(exact=True, budget=tape.cost + MAX_OPERATIONS):
-            result = function(*arguments, *rebuilt(ARGS, request.args, shared))
-        result = conform(result, request.result, request.name, lift)
+        def run() -> Tree:
+            arguments, notes = request.arrange(callback, t, tree_map(Traced.copy, y)), Notes()
+            with tape.setting(exact=True, notes=notes, budget=budget):
+                result = function(*arguments, *rebuilt(ARGS, request.args, shared))
+            result = conform(result, request.result, request.name, lift)
+            return _nan_where_python_raises(result, notes)
+
+        budget = tape.cost + MAX_OPERATIONS
+        result = on_every_path(run) if branches else run()
         result = tree_map(
             lambda x, slot: x.astype(complex if slot.kind == "c" else float), result, request.result
         )

@@ -29,6 +29,17 @@ class Compilations:
     count = 0
 
 
+def compile_cached(
+    compiler: Callable[..., Any], signature: Any, function: Any, **options: Any
+) -> Any:
+    """One of the library's own functions, by numba, with a cache on disk if one can be had."""
+    Compilations.count += 1
+    try:
+        return compiler(signature, cache=True, **options)(function)
+    except (RuntimeError, OSError):  # there is nowhere to write
+        return compiler(signature, **options)(function)
+
+
 def raise_pending() -> NoReturn:
     error = pending.error
     del pending.error

@@ -84,6 +84,9 @@ class Traced(NDArrayOperatorsMixin):
         return np.array(self.concrete("it mixes computed values into a plain array"), dtype=dtype)
 
     def __bool__(self) -> bool:
+        tape = active_tape()
+        if tape.decide and self.size == 1 and tape.values(self.cells.real) is None:
+            return tape.decide(self.reshape(()) != 0)
         return bool(self.concrete())
 
     def __index__(self) -> int:
@@ -191,7 +194,17 @@ class Traced(NDArrayOperatorsMixin):
         return Traced(self.cells.astype(complex if dtype.kind == "c" else float), dtype.kind)
 
     def conj(self) -> "Traced":
+        self.note_zero_sign()
         return Traced(self.cells.conj(), self.kind)  # as in NumPy, a real array is not copied
+
+    def note_zero_sign(self) -> "Traced":
+        """NumPy could make a negative zero of this imaginary part."""
+        if self.kind == "c" and active_tape().exact and not self.cells.imag.all():
+            active_tape().notes.lost_zero_sign = True
+        return self
+
+    def item(self) -> "Traced":
+        return self.reshape(()).copy()
 
     conjugate = conj
     all, any, clip = _method(np.all), _method(np.any), _method(np.clip)

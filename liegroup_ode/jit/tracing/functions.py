@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from numba.extending import overload, register_jitable
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .array import (
@@ -60,7 +58,7 @@ def _register_mover(function: Callable[..., Any], many: bool) -> None:
 
 for _function in MOVE_ONE + MOVE_MANY:
     _register_mover(_function, _function in MOVE_MANY)
-TAKE_SEQUENCES.update(MOVE_MANY, [np.fill_diagonal])
+TAKE_SEQUENCES.update(MOVE_MANY, [np.fill_diagonal, np.select])
 
 _SHORT: dict[Any, Any] = {
     np.real: lambda x: x.real,
@@ -210,69 +208,34 @@ def _accumulate(ufunc: np.ufunc, x: Any, axis: Any) -> Any:
     return np.stack(results, axis=axis)
 
 
+@implements(np.gradient)
+def gradient(x: Any, spacing: Any = 1.0, *, axis: Any = None) -> Any:
+    if np.ndim(spacing) or (axis is None and x.ndim > 1):
+        raise Untraceable("np.gradient is traced along one axis, with even spacing")
+    x = np.moveaxis(x, axis or 0, 0)
+    slopes = np.concatenate([x[1:2] - x[:1], (x[2:] - x[:-2]) / 2, x[-1:] - x[-2:-1]]) / spacing
+    return np.moveaxis(slopes, 0, axis or 0)
+
+
+@implements(np.insert)
+def insert(x: Traced, before: Any, values: Any, axis: Any = None) -> Traced:
+    cells = lift(lift(values).astype(x.dtype)).cells
+    return Traced(np.insert(x.cells, concrete(before), cells, concrete(axis)), x.kind)
+
+
+@implements(np.select)
+def select(conditions: Any, choices: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
+        default = where(condition, choice, default)
+    return default
+
+
 @implements(np.diff)
-def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
+def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    edge = np.take(x, [0], axis).shape
+    pieces = [lift(piece) for piece in (prepend, x, append) if piece is not None and n] or [x]
+    x = np.concatenate([y if y.ndim else np.broadcast_to(y, edge) for y in pieces], axis)
     x = np.moveaxis(x, axis, 0)
     for _ in range(n):
         x = x[1:] - x[:-1]
     return np.moveaxis(x, 0, axis)
-
-
-@register_jitable
-def clipped_row(table: Any, index: Any) -> Any:
-    """table[index], with the index clipped to the table. It cannot fail, so it can be traced."""
-    return table[min(max(index, 0), len(table) - 1)]
-
-
-# While it is set, plain Python notes here which table it searched (by id) and for what.
-heard_reads: ContextVar[list[tuple[int, float]] | None] = ContextVar("heard_reads", default=None)
-
-
-def _piece_index(table: Any, value: Any) -> Any:
-    return np.searchsorted(table, value, side="right") - 1
-
-
-def piece_index(table: Any, value: Any) -> Any:
-    """The index of the last entry of a sorted table that is at most `value`."""
-    if (heard := heard_reads.get()) is not None:
-        heard.append((id(table), float(value)))
-    return _piece_index(table, value)
-
-
-implements(piece_index)(_piece_index)
-overload(piece_index, strict=False)(lambda table, value: _piece_index)
-
-
-@implements(clipped_row)
-def _clipped_row(table: Any, index: Any) -> Traced:
-    table, index = lift(table), lift(index)
-    if table.kind == "c":
-        return from_parts(_clipped_row(table.real, index), _clipped_row(table.imag, index))
-    index = np.where(index > 0, np.minimum(index, len(table) - 1), 0)
-    columns = table.cells.reshape(len(table), -1).T
-    entries = [active_tape().lookup(column, index.cells) for column in columns]
-    return Traced(np.reshape(entries, table.shape[1:]), table.kind)
-
-
-@implements(np.interp)
-def interp(x: Traced, knots: Any, values: Any) -> Any:
-    if x.ndim:
-        return lift([interp(entry, knots, values) for entry in x])
-    knots, values = lift(knots) * 1.0, lift(values) * 1.0
-    index = searchsorted(knots, x, "right")
-    (x0, y0), (x1, y1) = ([_clipped_row(a, i) for a in (knots, values)] for i in (index - 1, index))
-    return np.where((x0 == x1) & (x == x), y0, (y1 - y0) / (x1 - x0) * (x - x0) + y0)
-
-
-@implements(np.searchsorted)
-def searchsorted(table: Any, value: Any, side: str = "left") -> Traced:
-    table, value = lift(table), lift(value)
-    if value.ndim:
-        return lift([searchsorted(table, entry, side) for entry in value])
-    count: Any = lift(0)  # of entries known to come before the value
-    for bit in reversed(range(len(table).bit_length())):
-        trial = count + 2**bit
-        entry = _clipped_row(table, trial - 1)
-        after = entry >= value if side == "left" else entry > value
-        count = np.where((trial <= len(table)) & ~after, trial, count)
-    return count

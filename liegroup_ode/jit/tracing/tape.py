@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +34,15 @@ class Untraceable(Exception):
     """The function does something that a trace cannot promise to reproduce."""
 
 
+@dataclass
+class Notes:
+    """Where a user's function may mean more than its operations on the tape."""
+
+    lost_zero_sign: bool = False  # cell 0 has no sign, so -(x + 0j) is -x + 0j here
+    compares: bool = False  # so a NaN may not reach the result
+    partial_calls: list[tuple[Any, Any]] = field(default_factory=list)  # (result, arguments)
+
+
 class Tape:
     """Operations in order of creation. Equal operations are recorded once."""
 
@@ -41,6 +51,8 @@ class Tape:
         self.exact = False  # while true, no simplification may change a bit
         self.cost = self.batches = 0
         self.budget = math.inf
+        self.notes = Notes()
+        self.decide: Callable[[Any], bool] | None = None  # the outcome of a branch
         zero = nodes.Constant(1, (), np.zeros(1))
         self.nodes: list[Node] = []
         self.owners: list[Node] = [zero]

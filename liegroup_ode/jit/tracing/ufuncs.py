@@ -8,7 +8,7 @@ import numpy as np
 
 from ..layout import DTYPES
 from .array import IMPLEMENTED, NeedsValue, Traced, from_parts, implements, lift, widest
-from .tape import ALWAYS_UNROLLED, FOLDED, active_tape
+from .tape import ALWAYS_UNROLLED, FOLDED, Untraceable, active_tape
 
 LIBM = {
     np.sqrt: "sqrt", np.cbrt: "cbrt", np.exp: "exp", np.exp2: "exp2", np.expm1: "expm1",
@@ -45,6 +45,7 @@ COMPLEX: dict[Any, Callable[[Any, Any], Traced]] = {
     np.cosh: lambda x, y: from_parts(np.cosh(x) * np.cos(y), np.sinh(x) * np.sin(y)),
 }
 ON_CONSTANTS: dict[str, Any] = FOLDED | {name: ufunc for ufunc, name in LIBM.items()}
+SIGNED = {"atan2": 0, "copysign": 1}  # the operand in which -0 is not 0; see COMPLEX
 MAX_POWER = 16
 
 
@@ -53,6 +54,10 @@ def real_op(op: str, *operands: Any, kind: str | None = None) -> Traced:
     if widest(*arrays) == "c":
         raise NeedsValue(max(arrays, key=lambda x: x.kind == "c"), f"complex {op} is not traced")
     tape, kind = active_tape(), kind or widest(*arrays)
+    tape.notes.compares |= kind == "b"
+    lost = tape.exact and tape.notes.lost_zero_sign
+    if lost and op in SIGNED and not arrays[SIGNED[op]].cells.all():
+        raise Untraceable("its result on a branch cut depends on the sign of a zero")
     # Users' constant arrays, such as np.sin(np.linspace(0, 1, n)), are worked out here and once.
     if tape.exact and op in ON_CONSTANTS and any(x.size > ALWAYS_UNROLLED for x in arrays):
         values = list(takewhile(lambda x: x is not None, (tape.values(x.cells) for x in arrays)))
@@ -112,6 +117,9 @@ IMPLEMENTED |= {
     np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, np.maximum(np.sign(x), 0.0)),
     np.fmax: lambda a, b: np.where((a < b) | (a != a), b, a),
     np.fmin: lambda a, b: np.where((a > b) | (a != a), b, a),
+    np.isclose: lambda a, b, rtol=1e-5, atol=1e-8: (
+        (abs(a - b) <= atol + rtol * abs(lift(b))) & np.isfinite(lift(b)) | (a == b)
+    ),
     np.float_power: lambda a, b: (a * 1.0) ** b,
     np.divmod: lambda a, b: (a // b, a % b),
     np.radians: lambda x: np.deg2rad(x),
@@ -138,7 +146,7 @@ def _booleans(*operands: Any) -> Any:
 
 @implements(np.negative)
 def negative(x: Traced) -> Traced:
-    return Traced(-_numbers(x)[0].cells, x.kind)
+    return Traced(-_numbers(x)[0].cells, x.kind).note_zero_sign()
 
 
 def _lies_in_pairs(z: Traced) -> bool:
@@ -169,7 +177,7 @@ def add(a: Any, b: Any) -> Traced:
 
 @implements(np.multiply)
 def multiply(a: Any, b: Any) -> Traced:
-    a, b = lift(a), lift(b)
+    a, b = lift(a).note_zero_sign(), lift(b).note_zero_sign()
     if a.kind == b.kind == "c":
         return from_parts(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
     if widest(a, b) == "c":
@@ -182,7 +190,7 @@ def multiply(a: Any, b: Any) -> Traced:
 
 @implements(np.divide)
 def divide(a: Any, b: Any) -> Traced:
-    a, b = lift(a), lift(b)
+    a, b = lift(a).note_zero_sign(), lift(b).note_zero_sign()
     if b.kind == "c":
         if active_tape().exact:  # |b|^2 may overflow where the quotient does not
             size = np.maximum(abs(b.real), abs(b.imag))
@@ -232,9 +240,11 @@ def power(base: Any, exponent: Any) -> Any:
         value = active_tape().values(exponent.cells)
     if value is None or not abs(value) <= MAX_POWER or (2 * value) % 1:
         if kind == "c":
-            base, exponent = base.astype(complex), exponent.astype(complex)
+            log = np.log(base if base.kind == "c" else abs(base))
+            log = log if base.kind == "c" else from_parts(log, np.pi * (base < 0))
+            exponent = exponent.astype(complex)
             at_zero = np.where(exponent == 0, 1.0, np.where(exponent.real > 0, 0.0, np.nan))
-            return np.where(base == 0, at_zero, np.exp(exponent * np.log(base)))
+            return np.where(base == 0, at_zero, np.exp(exponent * log))
         return real_op("pow", base, exponent)
     whole, half = divmod(abs(float(value)), 1)
     result = np.sqrt(base) if half else lift(np.ones(base.shape, dtype=int)).astype(DTYPES[kind])
