@@ -68,7 +68,7 @@ class Arrangement:
         features = Features(
             dt is None, bool(options.monitor), bool(options.check_start),
             logs or options.t_eval is not None, options.steady_state is not None,
-            members is not None and not logs, (rtol_each, atol_each),
+            members is not None and not logs, (rtol_each, atol_each), options.scipy_rules,
         )  # fmt: skip
         self.options, self.plan = options, plan_for(model, method, features)
         self.row_width = row_width(self.plan, bool(options.save_states))

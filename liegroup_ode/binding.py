@@ -59,6 +59,7 @@ class Binding:
         self.args = Snapshot(args)
         self.varying = {i: len(Snapshot(args[:i]).leaves) for i in varying}
         self.functions: list[tuple[Snapshot, Compiled]] = []
+        self.backends: list[str] = []
         while True:
             try:
                 self._bind_field()
@@ -90,8 +91,7 @@ class Binding:
                 tuple([self._compile_reading(*item) for item in flow.observables.items()]),
                 tuple([self._compile_event(g) for g in events]),
             )  # fmt: skip
-        stepping = self.functions[: 1 + len(helpers)]
-        self.slowest = max([compiled.backend for _, compiled in stepping], key=BACKENDS.index)
+        self.slowest = max(self.backends[: 1 + len(helpers)], key=BACKENDS.index)
         self.stops = self.stops_with(self.args.value)
         return self.model
 
@@ -131,6 +131,7 @@ class Binding:
         if compiled.backend == "python" and backend is None and (self.flow.declared or callback):
             _warn_once(f"{name} runs in Python, without compilation: {compiled.reason}")
         self.functions.append((snapshot, compiled))
+        self.backends.append(compiled.backend)
         return compiled.callee
 
     def _compile_field(self, function: Any, name: str, space: Space, promotes: bool = False) -> Any:
@@ -215,12 +216,12 @@ class Binding:
 
     @property
     def may_call_python(self) -> bool:
-        return any(compiled.backend != "unrolled" for _, compiled in self.functions)
+        return self.backends.count("unrolled") < len(self.backends)
 
     def _signals(self) -> list[Signal]:
-        snapshots = (self.args, *(snapshot for snapshot, _ in self.functions))
-        found: Iterable[Any] = (x for snapshot in snapshots for x in snapshot.callables)
-        if any(compiled.backend == "python" for _, compiled in self.functions):
+        snapshots = [self.args] + [snapshot for snapshot, _ in self.functions]
+        found: Iterable[Any] = [x for snapshot in snapshots for x in snapshot.callables]
+        if "python" in self.backends:
             found = reachable(*(snapshot.value for snapshot in snapshots))
         return [x for x in found if isinstance(x, Signal)]
 

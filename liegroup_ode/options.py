@@ -51,7 +51,7 @@ class Options(NamedTuple):
     checkpoint: Any = None
     checkpoint_seconds: Any = 60.0
     # The library's own
-    scipy_rules: bool = False  # for `solve_ivp`: see `Course`
+    scipy_rules: bool = False  # for `solve_ivp`: see `Features`
     signal_stops: Stops | None = None  # of all the members of an ensemble
 
 
@@ -227,7 +227,7 @@ def _new_course(
         t0, t1, dt or first, positive("max_step", options.max_step, infinite=True),
         positive("max_steps", limit, infinite=True), positive("steady_state", steady, zero=True),
         tolerances, stretches, saving, bool(options.save_states), bool(options.dense_output),
-        np.array(rules, dtype=float) if rules else _NO_EVENTS, options.scipy_rules,
+        np.array(rules, dtype=float) if rules else _NO_EVENTS,
         SMALL_START if options.atol is None else 0.0,
     )  # fmt: skip
 

@@ -23,8 +23,9 @@ from threadpoolctl import threadpool_limits
 import liegroup_ode as lo
 
 Rows = Iterator[list[str]]
-SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 512)
+SIZES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 200, 512)
 BARE: dict[str, Any] = {"save": "final", "monitor": False, "progress": False}
+SOLVERS = lo.solve_ivp, scipy.integrate.solve_ivp
 RNG = np.random.default_rng(1)
 
 
@@ -49,7 +50,7 @@ def shown(value: float) -> str:
 
 
 def sizes() -> Rows:
-    """The time of a step, and the lead over the faster of NumPy and plain numba."""
+    """The time of one more step, and the lead over the faster of NumPy and plain numba."""
     peers = baselines.integrators(None), baselines.integrators(numba.njit)
 
     def cell(case: str, problem: lo.Problem, method: str, steps: int) -> str:
@@ -57,8 +58,9 @@ def sizes() -> Rows:
         run = problem.prepare(method=method, dt=h, **BARE)
         works = [partial(peer[case], problem.y0, h, steps, *problem.args) for peer in peers]
         np.testing.assert_allclose(run().final, works[0](), atol=1e-6)
-        ours = seconds(run)
-        return f"{shown(ours / steps)} ({min(map(seconds, works)) / ours:.1f})"
+        checks = problem.replace(t_span=(0, 0)).prepare(method=method, dt=h, **BARE)
+        ours = seconds(run) - seconds(checks)
+        return f"{shown(ours / steps)} ({min(map(seconds, works)) / ours:.2f})"
 
     methods = ("rk4", "lie_euler:cayley", "rkmk4")
     yield [
@@ -95,31 +97,55 @@ def tall() -> Rows:
         yield [method, *map(shown, times), f"{times[1] / times[0]:.1f}"]
 
 
+def step_time(problem: lo.Problem, method: str) -> str:
+    try:
+        run = problem.prepare(method=method, **BARE)
+    except ValueError:  # the method does not apply
+        return ""
+    return shown(seconds(run) / run().stats.steps)
+
+
 def families() -> Rows:
     """The time of a step of each family, on each manifold of the catalogue."""
-    methods = (
-        "rk4",
-        "rk4:project",
-        "gauss4",
-        "rkmk4",
-        "rkmk4:cayley",
-        "cf4",
-        "magnus4",
-        "isospectral4",
-    )
+    methods = ("rk4", "dop853", "rk4:project", "gauss4", "lie_euler", "rkmk4", "rkmk4:cayley",
+               "rkmk853", "cf4", "magnus4", "isospectral4", "scipy:RK45")  # fmt: skip
     yield ["problem", *methods]
     for name in ("lorenz", "rigid_body", "heavy_top", "spherical_pendulum", "spin_chain",
                  "schrodinger", "toda", "wh2", "hm_body"):  # fmt: skip
-        problem, row = getattr(lo.problems, name)(), [name]
+        problem = getattr(lo.problems, name)()
         problem = problem.replace(t_span=(0, 1000 * problem.dt))
-        for method in methods:
-            try:
-                run = problem.prepare(method=method, **BARE)
-            except ValueError:  # the method does not apply
-                row.append("")
-            else:
-                row.append(shown(seconds(run) / run().stats.steps))
-        yield row
+        yield [name, *(step_time(problem, method) for method in methods)]
+
+
+def manifolds() -> Rows:
+    """The time of a step on each manifold, with a generator that costs little."""
+
+    def driven(t: float, y: np.ndarray, omega: np.ndarray) -> np.ndarray:
+        return (1 + t * y.ravel()[0].real) * omega
+
+    methods = ("rk4", "rkmk4", "rkmk4:cayley", "cf4")
+    yield ["manifold", "shape", *methods]
+    for manifold, dtype, shapes in [
+        (lo.SpecialOrthogonal(), float, [(3, 3), (20, 20)]),
+        (lo.Unitary(), complex, [(2, 2), (20, 20)]),
+        (lo.SpecialUnitary(), complex, [(3, 3), (20, 20)]),
+        (lo.Stiefel(), float, [(20, 5)]),
+        (lo.Stiefel(), complex, [(20, 5)]),
+        (lo.Sphere(), float, [(3,), (1000, 3)]),
+        (lo.Isospectral(), complex, [(4, 4), (20, 20)]),
+        (lo.SpecialEuclidean(), float, [(4, 4), (100, 4, 4)]),
+        (lo.CoadjointSE3(), float, [(2, 3)]),
+        (lo.TangentSphere(), float, [(2, 3), (100, 2, 3)]),
+    ]:
+        for shape in shapes:
+            size = manifold.generator_shape(shape[-manifold.ndim :])
+            omega = lo.Euclidean().random(size, RNG, dtype) / size[0]
+            omega = manifold.algebra(omega) if size[0] == size[1] else omega
+            omega = np.broadcast_to(omega, shape[: -manifold.ndim] + size)
+            problem = lo.Problem(driven, (0, 1), manifold.random(shape, RNG, dtype), (omega,),
+                                 manifold=manifold, generator="spatial", dt=0.005)  # fmt: skip
+            name = f"`{type(manifold).__name__}`, {'complex' if dtype is complex else 'real'}"
+            yield [name, " x ".join(map(str, shape)), *(step_time(problem, m) for m in methods)]
 
 
 def lorenz(t: float, y: np.ndarray) -> list[float]:
@@ -160,12 +186,21 @@ def calls() -> Rows:
             wh2.flow, short, wh2.y0, args=wh2.args, dt=1e-3
         ),
         "one step of WH2, prepared": wh2.prepare(dt=1e-3, save="final"),
+        "one step of 8 members of Lorenz, `solve_ensemble`": lambda: lo.solve_ensemble(
+            lorenz, short, lo.Batch(np.ones((8, 3)))
+        ),
     }.items():
         yield [label, shown(seconds(work)), ""]
+    for label, work in {
+        "`solve_ivp`, a few steps of Lorenz": lambda solver: solver(lorenz, short, start),
+        "`solve_ivp`, Lorenz to t = 10 by BDF": lambda solver: solver(
+            lorenz, (0, 10), start, "BDF"
+        ),
+    }.items():
+        yield [label, *(shown(seconds(partial(work, solver), 0.5)) for solver in SOLVERS)]
     for label, field in ("Lorenz to t = 100", lorenz), ("the same with a side effect", logging):
         times = [
-            seconds(partial(solver, field, (0, 100), start, rtol=1e-9), 2.0)
-            for solver in (lo.solve_ivp, scipy.integrate.solve_ivp)
+            seconds(partial(solver, field, (0, 100), start, rtol=1e-9), 2.0) for solver in SOLVERS
         ]
         yield [f"`solve_ivp`, {label}", *map(shown, times)]
 
@@ -243,9 +278,16 @@ def cold() -> Rows:
         for study in ("compare", "convergence", "work-precision", "stability", "drift"):
             work = partial(launch, "-m", "liegroup_ode", study, "wh2")
             yield [f"`liegroup-ode {study} wh2`", shown(seconds(work))]
+        noise = RNG.standard_normal((5, 8, 8))
+        for command, data in ("svd", noise[0]), ("joint-diagonalize", noise @ noise.mT):
+            np.save(f"{folder}/data.npy", data)
+            work = partial(launch, "-m", "liegroup_ode", command, "data.npy")
+            yield [f"`liegroup-ode {command}`, 8 x 8", shown(seconds(work))]
 
 
-SECTIONS = {f.__name__: f for f in (sizes, tall, families, features, calls, scaling, tools, cold)}
+SECTIONS = {
+    f.__name__: f for f in (sizes, tall, families, manifolds, features, calls, scaling, tools, cold)
+}
 
 
 def main() -> None:

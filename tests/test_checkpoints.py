@@ -136,8 +136,9 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, monkeypatch):
     assert 0 < lo.load(options["checkpoint"]).t_final < 300
 
 
-def test_a_checkpoint_of_format_1_resumes(tmp_path):
-    path = shutil.copy(STORED / "v1_checkpoint.npz", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_every_format_resumes(tmp_path, version):
+    path = shutil.copy(STORED / f"v{version}_checkpoint.npz", tmp_path)
     assert 0 < lo.load(path).t_final < 300
     options = {"method": "rk23", "t_eval": [1, 299], "events": upright}
     found, expected = BODY.solve(checkpoint=path, **options), BODY.solve(**options)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..binding import Binding
 from ..jit import Tree, layout_of
-from ..manifolds.space import TALL, Space
+from ..manifolds.space import Space
 from ..methods import Method, get_method
 from ..options import positive
 from ..problem import Problem
@@ -124,7 +124,7 @@ class Subject:
         curved = [part for part in self.space.parts if part.curved]
         if name.endswith(":project"):
             return name if all(part.manifold.defines("project") for part in curved) else None
-        if name == "rkmk4" and any(part.height() > TALL for part in curved):
+        if name == "rkmk4" and self.space.has_tall_part:
             cayley = all(part.manifold.has_cayley(part.shape) for part in curved)
             return "rkmk4:cayley" if cayley else "cf4"
         return name

@@ -19,6 +19,7 @@ from .dense import PiecewisePolynomial
 from .screening import finite_span, plain_flow, require_pure
 
 METHODS = {RK23: "rk23", RK45: "rk45", DOP853: "dop853"}
+PLAIN = {"rtol": 100 * EPSILON, "atol": 0.0}  # from these values up SciPy has nothing to say
 STATUSES = {"success": 0, "event": 1}
 
 
@@ -30,8 +31,9 @@ def solve(call: Call, options: dict[str, Any]) -> OdeResult:
         raise Declined("the span is empty")
     arrangement = _arrange(call, options)
     # SciPy's own errors and warnings about the options. Given a first step, it chooses none.
-    first_step = {"first_step": options.get("first_step") or abs(call.span[1] - call.span[0])}
-    call.solver(lambda t, y: y, call.span[0], call.y0, call.span[1], **options | first_step)
+    if not all(type(x) is float and x >= PLAIN.get(name, np.nan) for name, x in options.items()):
+        first_step = {"first_step": options.get("first_step") or abs(call.span[1] - call.span[0])}
+        call.solver(lambda t, y: y, call.span[0], call.y0, call.span[1], **options | first_step)
     try:
         solution = solve_once(arrangement)
     except IntegrationError as failure:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..jit import Slot, is_traced, outlined, through_python, while_loop
+from ..jit import Slot, is_traced, outlined, rarely, through_python, while_loop
 from ..jit.tracing.linalg import MAX_ELIMINATION, eliminate
 from .algebra import Array, adjoint, squared_norm
 
@@ -108,12 +108,12 @@ def rodrigues(u: Array, count: int = 2) -> tuple[Array, ...]:
         excess = [(x + sine * versine) / 4 for x in third]
         return 2 * scale < 1, 2 * scale, 4 * angle2, *wholes, *excess
 
-    def of_any_angle(*_: Array) -> tuple[Array, ...]:
+    def of_any_angle() -> tuple[Array, ...]:
         scale = _halving(angle2, RODRIGUES_RADIUS)
         halved = angle2 * (scale * scale)
-        return False, *while_loop(double, scale < 1, scale, halved, *series(halved, 8))[2:]
+        return while_loop(double, scale < 1, scale, halved, *series(halved, 8))[2:]
 
-    return while_loop(of_any_angle, angle2 > SMALL_ANGLE**2, *series(angle2, 5))
+    return rarely(angle2 > SMALL_ANGLE**2, of_any_angle, tuple(series(angle2, 5)))
 
 
 def cayley_weights(u: Array) -> tuple[Array, Array]:
@@ -157,7 +157,7 @@ def skew_cayley1_times(u: Array, y: Array) -> Array:
     pushed = -(c @ (y[:half] + first))
     second = pushed + _inverse1(x[half:, half:] - c @ right) @ (y[half:] + pushed)
     change = np.concatenate([2 * (first - right @ (y[half:] + second)), 2 * second])
-    return while_loop(lambda _: (False, skew_cayley1(u) @ y), _needs_refining(u), change)[0]
+    return rarely(_needs_refining(u), lambda: skew_cayley1(u) @ y, change)
 
 
 def cayley1(u: Array) -> Array:

@@ -143,6 +143,7 @@ class Space:
         self.parts = tuple(parts)
         self.slots = tuple(part.slot for part in self.parts)
         self.curved = any(part.curved for part in self.parts)
+        self.has_tall_part = any(part.height() > TALL for part in self.parts)
         self.flat = self.product(Part.flat)
         self.frozen = self.product(Part.frozen)
 

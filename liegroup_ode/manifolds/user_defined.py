@@ -45,13 +45,15 @@ def own_members(kind: type) -> dict[str, Any]:
 
 @cache
 def _is_own_class(kind: Any) -> bool:
-    return bool(own_members(kind))
+    return kind.__module__.rpartition(".")[0] != __package__
 
 
 def identity(manifold: Manifold) -> Hashable:
     """It changes with anything that a kernel would hold as a constant, be it a global."""
     kind: Any = type(manifold)
-    members = own_members(kind).values() if _is_own_class(kind) else ()
+    if not _is_own_class(kind):
+        return kind, *vars(manifold).values()
+    members = own_members(kind).values()
     return kind, *map(_setting, vars(manifold).values()), *map(_contents, members)
 
 

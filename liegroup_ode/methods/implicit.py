@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import Tree, while_loop
+from ..jit import Tree, rarely, while_loop
 from ..manifolds import Isospectral
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
@@ -37,11 +37,16 @@ def fixed_point(f: Field, update: Callable[[Tree], Tree], x: Tree, y: State) -> 
         f.calls = 0
         new, (best, low, high) = update(x), records
         changes = difference(new, x)
-        change, rest = largest(changes), _unsettled(changes, y)
-        moving = (change < best) | ((rest > 0) & ((rest < low) | (rest > high)))
-        high = np.where(rest < low, rest, np.maximum(rest, high))
-        records = np.minimum(change, best), np.minimum(rest, low), high
-        stalled = np.where(moving, 0.0, stalled + 1)
+        change = largest(changes)
+
+        def look_closer() -> Tree:
+            rest = _unsettled(changes, y)
+            moving = (rest > 0) & ((rest < low) | (rest > high))
+            since_low = np.where(rest < low, rest, np.maximum(rest, high))
+            return np.where(moving, 0.0, stalled + 1), np.minimum(rest, low), since_low
+
+        stalled, *bounds = rarely(change >= best, look_closer, (0.0, low, high))
+        records = np.minimum(change, best), *bounds
         small = (change <= ROUNDING_LEVEL * (size + largest(new))) & (change < np.inf)
         done = (change == 0) | (small & (stalled >= PATIENCE))
         going = ~done & (change < np.inf) & (count < MAX_ITERATIONS)

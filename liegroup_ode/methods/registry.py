@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Callable
 from functools import cache, partial
 
-from ..manifolds.space import TALL, Space
+from ..manifolds.space import Space
 from .base import Method
 from .commutator_free import CF4, CG3, CommutatorFree
 from .implicit import Gauss, IsospectralMidpoint
@@ -147,4 +147,4 @@ def default_method(space: Space, adaptive: bool) -> Method:
         return get_method("dop853" if adaptive else "rk4")
     if adaptive:
         return get_method("rkmk853")
-    return get_method("cf4" if any(part.height() > TALL for part in space.parts) else "rkmk4")
+    return get_method("cf4" if space.has_tall_part else "rkmk4")

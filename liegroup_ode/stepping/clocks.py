@@ -4,11 +4,10 @@ A clock always moves on. If its signal says that the step does not stand, the lo
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..jit import Tree, tree_leaves, tree_map, while_loop
+from ..jit import Tree, rarely, rough_power, tree_leaves, tree_map
 from ..manifolds.algebra import Array, squared_norm
 from ..manifolds.space import State
 from ..methods.base import Attempt, Stepper, combine, difference, largest
@@ -27,6 +26,7 @@ from .records import (
 
 # The controller of Hairer, Norsett and Wanner (1993, II.4), with SciPy's constants.
 SAFETY, MIN_FACTOR, MAX_FACTOR = 0.9, 0.2, 10.0
+LEAST_TREND = 0.5  # the most that a step is cut in anticipation
 TINY = 1e-300
 NEGLIGIBLE = 1e-6  # of the tolerance
 # On y' = -k y the usual first step can be exactly 1 / k. There the error estimate of Bogacki and
@@ -56,25 +56,23 @@ class FixedClock:
     ) -> tuple[Clock, Attempt]:
         clock = lane.clock
         target = (clock.tick + 1) * orders.dt
+        on_grid = orders.t0 + orders.direction * target
 
-        def land(t: Array, length: Array, following: Array, tick: Array, _: Array) -> Tree:
+        def land() -> Tree:
             stop = abs(orders.stop - orders.t0)
             slack = 4 * EPSILON * np.maximum(abs(orders.t0), abs(orders.stop))  # no sliver
             lands, passes = target >= stop - slack, target <= stop + slack
             return (
-                False,
-                np.where(lands, orders.stop, t),
-                np.where(lands, stop - clock.elapsed, length),
-                np.where(passes, following, target - stop),
-                np.where(passes, tick, clock.tick),
+                np.where(lands, orders.stop, on_grid),
+                np.where(lands, stop - clock.elapsed, clock.h),
+                np.where(passes, orders.dt, target - stop),
+                np.where(passes, clock.tick + 1, clock.tick),
                 np.where(lands, stop, target),
             )
 
-        t = orders.t0 + orders.direction * target
-        near_stop = orders.direction * (orders.stop - t) < orders.dt
-        t, length, following, tick, elapsed = while_loop(
-            land, near_stop, t, clock.h, orders.dt, clock.tick + 1, target
-        )
+        near_stop = orders.direction * (orders.stop - on_grid) < orders.dt
+        usual = on_grid, clock.h, orders.dt, clock.tick + 1, target
+        t, length, following, tick, elapsed = rarely(near_stop, land, usual)
         h = orders.direction * length
         attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
         moved = clock._replace(t=t, h=following, taken=h, tick=tick, elapsed=elapsed)
@@ -101,21 +99,11 @@ def _mean_square(values: State, scales: State) -> Array:
     return sum(squared_norm(x / scale) for x, scale in zip(values, scales, strict=True)) / count
 
 
-def _most_growth(orders: Orders, lane: Lane, attempt: Attempt, h: Array, error: Array) -> Array:
-    """Where the field is constant the steps would grow tenfold, and leap over what comes."""
-
-    def limited(_: Array) -> tuple[Any, ...]:
-        change = largest(difference(attempt.memory, lane.memory))
-        limit = 1e-12 * largest(lane.memory) + NEGLIGIBLE * largest(orders.atol) / h
-        blind = np.clip(orders.blind_step / h, 1.0, MAX_FACTOR)
-        return False, np.where(change <= limit, blind, MAX_FACTOR)
-
-    return while_loop(limited, error < NEGLIGIBLE**2, MAX_FACTOR)[0]
-
-
 class AdaptiveClock:
-    def __init__(self, error_order: int) -> None:
-        self.exponent = 1 / (error_order + 1)
+    """`as_scipy` takes SciPy's very steps, which do not look ahead."""
+
+    def __init__(self, error_order: int, as_scipy: bool) -> None:
+        self.exponent, self.as_scipy = 1 / (error_order + 1), as_scipy
         self.has_blind_spot = error_order == 2
 
     def begin(self, f: TracedField, orders: Orders, lane: Lane) -> Clock:
@@ -123,7 +111,7 @@ class AdaptiveClock:
         clock, y, flat = lane.clock, lane.point.y, f.model.space.flat
         slope, calls = flat.slope(y, lane.memory), f.calls
 
-        def choose(_: Array) -> tuple[Any, ...]:
+        def choose() -> Array:
             scales, room = _scales(orders, tree_map(_magnitude, y)), abs(orders.stop - clock.t)
             size, speed = (np.sqrt(_mean_square(x, scales)) for x in (y, slope))
             scaled = (size >= 1e-5) & (speed >= 1e-5)
@@ -138,11 +126,11 @@ class AdaptiveClock:
             )
             h = np.minimum(100 * trial, guess)
             blind = self.has_blind_spot & (abs(h * bend - speed) < 0.1 * speed)
-            return False, np.maximum(np.where(blind, BLIND_SPOT_FACTOR * h, h), TINY)
+            return np.maximum(np.where(blind, BLIND_SPOT_FACTOR * h, h), TINY)
 
         given = np.where(clock.h == 0, orders.dt, clock.h)
         needed = (given == 0) & (orders.stop != clock.t) & all_finite(slope)
-        (h,) = while_loop(choose, needed, given)
+        h = rarely(needed, choose, given)
         f.calls = calls + np.where(needed, 1, 0)
         stuck = ~all_finite(slope) & (orders.stop != clock.t)
         return clock._replace(h=h, signal=np.where(stuck, NOT_FINITE, GO))
@@ -159,35 +147,55 @@ class AdaptiveClock:
         self, f: TracedField, stepper: Stepper, orders: Orders, lane: Lane
     ) -> tuple[Clock, Attempt]:
         clock, floor = lane.clock, smallest_step(lane.clock.t)
-        wanted = np.where(clock.h < orders.max_step, clock.h, orders.max_step)
-        wanted = np.where(wanted > floor, wanted, floor)
-        t = clock.t + orders.direction * wanted
-        lands = orders.direction * (t - orders.stop) > 0
-        t = np.where(lands, orders.stop, t)
-        h = t - clock.t
+        wanted = np.maximum(np.minimum(clock.h, orders.max_step), floor)
+        lands = orders.direction * (clock.t + orders.direction * wanted - orders.stop) > 0
+        t = rarely(
+            lands | (wanted != clock.h),
+            lambda: np.where(lands, orders.stop, clock.t + orders.direction * wanted),
+            clock.t + orders.direction * clock.h,
+        )
+        h, length = t - clock.t, abs(t - clock.t)
         attempt = stepper.attempt(f, clock.t, h, lane.point, lane.memory)
 
         error = self._squared_error(orders, lane, attempt)
         finite = all_finite((attempt.end.y, attempt.memory))
         accepted = (error < 1) & finite
-        factor = SAFETY * error ** (-self.exponent / 2)
+        # The next step waits for this number, and needs no more than two digits of it.
+        root = (np.power if self.as_scipy else rough_power)(error, -self.exponent / 2)
+        ideal = (SAFETY * length) * root
         # Where the ideal step is shrinking, expect it to go on (Gustafsson 1994). Otherwise every
         # other step into a close encounter is rejected.
-        ideal = np.where(accepted, abs(h) * factor, clock.ideal)
-        trend = factor * (abs(h) / clock.ideal)
-        trend = np.where(trend > orders.least_trend, trend, orders.least_trend)
-        factor = factor * np.where(accepted & (ideal < clock.ideal), trend, 1.0)
-        most = np.where(clock.retrying, 1.0, _most_growth(orders, lane, attempt, abs(h), error))
-        factor = np.where(
-            finite & (factor > MIN_FACTOR), np.where(factor < most, factor, most), MIN_FACTOR
-        )
-        proposal = abs(h) * factor
-        # A step that a stop cut short says little about the next one.
-        proposal = np.where(accepted & lands & (wanted > proposal), wanted, proposal)
+        trend = ideal * (1 / np.maximum(clock.ideal, TINY))
+        expected = ideal if self.as_scipy else ideal * np.where(trend < 1, trend, 1.0)
+
+        def limited() -> Array:
+            most = np.where(clock.retrying, 1.0, self._most_growth(orders, lane, attempt, error))
+            proposal = np.where(accepted, np.maximum(expected, LEAST_TREND * ideal), ideal)
+            usable = finite & (proposal > MIN_FACTOR * length)
+            proposal = np.where(usable, np.minimum(proposal, most * length), MIN_FACTOR * length)
+            # A step that a stop cut short says little about the next one.
+            return np.where(accepted & lands & (wanted > proposal), wanted, proposal)
+
+        plain = (trend > LEAST_TREND) & (ideal < MAX_FACTOR * length) & (error > NEGLIGIBLE**2)
+        proposal = rarely(~(accepted & plain) | lands | (clock.retrying != 0), limited, expected)
         failure = np.where(finite, STEP_TOO_SMALL, NOT_FINITE)
         signal = np.where(accepted, GO, np.where(proposal < floor, failure, RETRY))
         moved = clock._replace(
-            t=t, h=proposal, taken=h, retrying=~accepted, ideal=ideal,
+            t=t, h=proposal, taken=h, retrying=~accepted,
+            ideal=np.where(accepted, ideal, clock.ideal),
             rejected=clock.rejected + np.where(accepted, 0, 1),
         )  # fmt: skip
         return moved._replace(signal=signal), attempt
+
+    def _most_growth(self, orders: Orders, lane: Lane, attempt: Attempt, error: Array) -> Array:
+        """Where the field is constant the steps would grow tenfold, and leap over what comes."""
+        if self.as_scipy:
+            return MAX_FACTOR
+
+        def limited() -> Array:
+            change, h = largest(difference(attempt.memory, lane.memory)), lane.clock.h
+            limit = 1e-12 * largest(lane.memory) + NEGLIGIBLE * largest(orders.atol) / h
+            blind = np.clip(orders.blind_step / h, 1.0, MAX_FACTOR)
+            return np.where(change <= limit, blind, MAX_FACTOR)
+
+        return rarely(error < NEGLIGIBLE**2, limited, MAX_FACTOR)

@@ -10,7 +10,6 @@ from .records import EPSILON
 AUTO_ROWS = 2000
 AUTO_BYTES = 2**28  # large states are thinned further
 ROWS_PER_DECADE = 50
-LEAST_TREND = 0.5
 BLIND_STEPS = 100  # in a span over which the field is constant
 FIRST_ROWS = 256  # of output whose length is not known beforehand
 
@@ -39,16 +38,11 @@ class Course(NamedTuple):
     save_states: bool
     dense: bool
     event_rules: np.ndarray  # (direction, the occurrence that ends the run) for each event
-    scipy_rules: bool  # steps that do not look ahead, and a root at t0 counts
     small_start: float  # atol shrinks with a start below this size
 
     @property
-    def least_trend(self) -> float:
-        return 1.0 if self.scipy_rules else LEAST_TREND
-
-    @property
     def blind_step(self) -> float:
-        return math.inf if self.scipy_rules else abs(self.t1 - self.t0) / BLIND_STEPS
+        return abs(self.t1 - self.t0) / BLIND_STEPS
 
     @property
     def direction(self) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Program, Slot, Tree, layout_of, tree_map, while_loop
+from ..jit import Program, Slot, Tree, layout_of, rarely, tree_map
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
 from ..methods.base import Requirement, largest
@@ -101,21 +101,20 @@ def tangency(f: TracedField, t: Array, y: State, on_manifold: bool) -> list[Requ
     sizes = list(checked.values())
     limits = [MAX_NORMAL_PART * largest(here[i]) for i in checked]
 
-    def widened(limits: Array) -> tuple[Array, ...]:
+    def widened() -> Array:
         """At an equilibrium the field is all rounding, so its rate of change joins the scale."""
         there = f(t, nearby(y))
         rates = np.stack([largest(there[i] - here[i]) / NUDGE for i in checked])
-        return False, limits + MAX_NORMAL_PART * np.where(rates < np.inf, rates, 0.0)
+        return np.stack(limits) + MAX_NORMAL_PART * np.where(rates < np.inf, rates, 0.0)
 
     in_doubt = np.any(np.stack(sizes) > np.stack(limits))
-    (limits,) = while_loop(widened, in_doubt, np.stack(limits))
     complaints = (
         f"the generator for {part.label} is not in the Lie algebra of {part.manifold!r}"
         if part.generator
         else f"the field is not tangent to {part.manifold!r} at {part.label}"
         for part in (parts[i] for i in checked)
     )
-    rows = zip(sizes, limits, complaints, strict=True)
+    rows = zip(sizes, rarely(in_doubt, widened, np.stack(limits)), complaints, strict=True)
     return [
         Requirement(size, limit, text + ": it is off by {size:.3g}") for size, limit, text in rows
     ]

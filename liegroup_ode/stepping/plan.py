@@ -32,6 +32,7 @@ class Features(NamedTuple):
     stops_when_steady: bool
     side_by_side: bool  # members may share vectors
     tolerances: tuple[bool, bool]  # whether rtol and atol have a value for each entry
+    scipy_rules: bool  # SciPy's very steps, and a root at t0 counts
 
 
 class Dense(NamedTuple):
@@ -56,7 +57,7 @@ class Plan:
         if isinstance(method, SciPy) and isinstance(self.stepper, SampledStepper):
             self.clock = SciPyClock(method, model, self.stepper, features.interpolates)
         elif features.adaptive and method.error_order is not None:
-            self.clock = AdaptiveClock(method.error_order)
+            self.clock = AdaptiveClock(method.error_order, features.scipy_rules)
         self.complaints: list[str] = []
         self.running_checks = range(0)
         self.idle_runners: list[Any] = []

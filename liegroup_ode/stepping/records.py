@@ -37,7 +37,6 @@ class Orders(NamedTuple):
     dt: Any  # the fixed step, or the first adaptive one (zero to have it chosen)
     max_step: Any
     blind_step: Any  # steps grow no longer than this while the field is constant
-    least_trend: Any  # the most that a step is cut in anticipation
     small_start: Any  # atol shrinks with a start below this size
     steady: Any
     owner: Any  # tells apart the runs that share a kernel

@@ -113,7 +113,7 @@ class Runner:
             "running_checks": len(plan.running_checks) * plan.keeps_checking,
             "dense_size": max(plan.output("interpolant").size - 1, 0),
             "event_count": len(plan.model.events), "seat_size": len(self.buffers["seats"]),
-            "summary_width": summary_width(plan),
+            "summary_width": summary_width(plan), "roots_at_start": plan.features.scipy_rules,
         }  # fmt: skip
         for name, count in counts.items():
             job[name] = count
@@ -150,7 +150,7 @@ class Runner:
         self.course, job, saving = course, self.job, course.saving
         scalars = Orders(
             active=0, stop=0, wake_time=0, wake_steps=0, t0=course.t0, direction=course.direction,
-            dt=course.dt, max_step=course.max_step, least_trend=course.least_trend,
+            dt=course.dt, max_step=course.max_step,
             blind_step=course.blind_step, small_start=course.small_start, steady=course.steady,
             owner=self.owner, rtol=None, atol=None,
         )[:SCALAR_ORDERS]  # fmt: skip
@@ -163,7 +163,7 @@ class Runner:
         job["segment_count"], job["max_steps"] = len(course.segments), course.max_steps
         job["time_count"] = 0 if saving.times is None else len(saving.times)
         job["growth"], job["stride"] = saving.growth, saving.stride
-        job["save_states"], job["roots_at_start"] = course.save_states, course.scipy_rules
+        job["save_states"] = course.save_states
         job["row_width"] = row_width(self.plan, course.save_states)
 
     def write_to(self, summaries: np.ndarray, rows: np.ndarray | None) -> None:

@@ -89,6 +89,7 @@ class Usage(NamedTuple):
     globals: tuple[str, ...]
     attributes: tuple[str, ...]
     refusal: str | None
+    attributes_after: dict[str, dict[str, None]]
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
@@ -115,11 +116,10 @@ def usage(code: CodeType) -> Usage:
         elif op in ("STORE_DEREF", "DELETE_DEREF") and name in code.co_freevars:
             refusal = f"it assigns to the nonlocal {name}"
         refusal = refusal or REFUSED_INSTRUCTIONS.get(op)
-    return Usage(tuple(names), tuple(attributes), refusal)
+    return Usage(tuple(names), tuple(attributes), refusal, _attributes_after(code))
 
 
-@lru_cache(maxsize=4096)
-def attributes_after(code: CodeType) -> dict[str, dict[str, None]]:
+def _attributes_after(code: CodeType) -> dict[str, dict[str, None]]:
     """For each name or attribute `a`, the `b` of every `a.b`."""
     after: dict[str, dict[str, None]] = {}
     for (_, owner), (op, name) in pairwise(_instructions(code)):

@@ -25,7 +25,7 @@ def reachable(*roots: Any) -> Iterator[Any]:
         seen.add(id(value))
         yield value
         if isinstance(value, FunctionType):
-            names, attributes, _ = allowed.usage(value.__code__)
+            names, attributes, *_ = allowed.usage(value.__code__)
             named = [value.__globals__.get(name) for name in names]
             modules = [vars(x) for x in named if isinstance(x, ModuleType)]
             pending += [*named, *(module.get(name) for module in modules for name in attributes)]

@@ -47,7 +47,7 @@ def _opaque(reason: str) -> Signature:
 
 
 def _is_foreign(value: Any) -> bool:
-    name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    name = value.__name__ if type(value) is ModuleType else value.__module__
     return str(name).partition(".")[0] in FOREIGN_PACKAGES
 
 
@@ -120,6 +120,8 @@ class Snapshot:
             self._budget = -1
         if len(values) > self._budget:
             return (_opaque("it is recursive, or refers to too many objects"),)
+        if not values:
+            return ()
         self._budget -= len(values)
         self._depth += 1
         children = tuple(map(self._describe, values, names or repeat(""), repeat(after)))
@@ -139,19 +141,19 @@ class Snapshot:
             self.leaves.append(value)
             self.narrow |= value.dtype != DTYPES[letter]
             return "leaf", (value.shape, letter), ()
+        if kind is ModuleType:
+            return self._module(value, name, after or {})
         if kind in (tuple, list):
             return "sequence", kind, self._all(value)
         if kind is FunctionType and value not in allowed.CALLABLES and not _is_foreign(value):
             return self._function(value)
-        if kind is ModuleType:
-            return self._module(value, name, after or {})
         if kind in (NoneType, bool, np.bool_, str, range):
             return "fixed", value, ()
         return self._other(value)
 
     def _function(self, function: Any) -> Signature:
         code, scope = function.__code__, function.__globals__
-        (names, attributes, _), after = allowed.usage(code), allowed.attributes_after(code)
+        names, attributes, _, after = allowed.usage(code)
         self._named.update(attributes)
         try:
             values = [scope[n] if n in scope else function.__builtins__[n] for n in names]

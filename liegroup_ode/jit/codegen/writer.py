@@ -177,6 +177,9 @@ class Writer:
             return self.value(f"{ARITHMETIC[op]} {'' if exact else 'contract'} {kind} {listed}")
         if op == "fma":
             op = "fmuladd"  # two operations on a processor that has no such instruction
+        if op == "bits":  # of a double, read as an integer
+            integer = self.value(f"bitcast {kind} {listed} to {vector(width, 'i64')}")
+            return self.value(f"sitofp {vector(width, 'i64')} {integer} to {kind}")
         if op == "select":
             condition, a, b = self.truth(operands[0], width), *operands[1:]
             return self.value(f"select {bits} {condition}, {kind} {a}, {kind} {b}")

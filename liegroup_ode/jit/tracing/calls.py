@@ -82,6 +82,11 @@ def _copy(rows: Tree, index: int) -> Tree:
     return tree_map(lambda x: x[index], rows)
 
 
+def rarely(condition: Any, special: Callable[[], Tree], usual: Tree) -> Tree:
+    """`special()` where the condition holds. Elsewhere `usual` need not wait for either."""
+    return while_loop(lambda _: (False, special()), condition, usual)[0]
+
+
 def while_loop(body: Callable[..., tuple[Any, ...]], *start: Tree) -> tuple[Any, ...]:
     """Repeat `state = body(*state[1:])` while `state[0]` holds; return `state[1:]`.
 

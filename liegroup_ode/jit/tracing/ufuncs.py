@@ -1,5 +1,6 @@
 """NumPy's elementwise functions on symbolic arrays. Complex arithmetic becomes real here."""
 
+import math
 from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
@@ -229,6 +230,17 @@ def floor_divide(a: Any, b: Any) -> Traced:
     if widest(a, b) == "i":
         return a.concrete() // b.concrete()
     return np.where(b == 0, a / b, np.rint((a - remainder(a, b)) / b))
+
+
+def rough_power(base: Any, exponent: float) -> Any:
+    """A monotone stand-in for a small power of base >= 0, in a third of the time.
+
+    It is within 2% where the power lies between 0.6 and 2, and too small elsewhere, even negative.
+    """
+    # The bits of a positive double are nearly its logarithm; 0.043 is their mean shortfall.
+    scale = exponent * math.log(2)
+    z = real_op("bits", abs(base)) * (scale * 2.0**-52) - scale * (1023 - 0.043)
+    return (1 + z) + (z * z) * (1 / 2 + z * (1 / 6))
 
 
 @implements(np.power)
