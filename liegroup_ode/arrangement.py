@@ -73,7 +73,8 @@ class Arrangement:
         self.options, self.plan = options, plan_for(model, method, features)
         self.row_width = row_width(self.plan, bool(options.save_states))
         heard = binding.stops if options.signal_stops is None else options.signal_stops
-        stops = (options.tstops, tstops, heard.times)
+        self.given_stops = (options.tstops, tstops)
+        stops = (*self.given_stops, heard.times)
         self.course = set_course(options, span, dt, rtol + atol, stops, heard.blur, self.row_width)
         doubles = self.course.saving.capacity * self.row_width + summary_width(self.plan)
         advice = "use save='final', save_states=False or a shorter t_eval"

@@ -14,9 +14,11 @@ import numpy as np
 
 from . import storage
 from .arrangement import Arrangement
-from .fingerprint import fingerprint
+from .fingerprint import earlier_fingerprint, fingerprint
 from .options import positive
+from .signal_stops import NO_STOPS
 from .solution import Results
+from .stepping.course import segments
 from .stepping.logs import joined
 from .stepping.records import (
     EVALUATIONS,
@@ -44,7 +46,7 @@ class Checkpoint:
         self.seconds = positive(
             "checkpoint_seconds", arrangement.options.checkpoint_seconds, zero=True
         )
-        self.inputs = fingerprint(arrangement, batches)
+        self.arrangement, self.inputs = arrangement, fingerprint(arrangement, batches)
         self.parked: dict[int, np.ndarray] = {}
         self.earlier_seconds = 0.0
 
@@ -61,7 +63,7 @@ class Checkpoint:
         changed = [
             name for name, digest in self.inputs.items() if saved.get(name, digest) != digest
         ]
-        if changed:
+        if changed and not self._continues_as_before(runners, {x: saved[x] for x in changed}):
             raise ValueError(
                 f"the checkpoint {self.path} is from a run that differs in {', '.join(changed)}; "
                 "it is left as it is, so delete it or choose another path"
@@ -81,6 +83,24 @@ class Checkpoint:
             runner.resume(parked, int(extra["resume/stride"]))
         self.parked = {int(row[MEMBER]): row for row in parked}
         self.earlier_seconds = tables.seconds[1]
+
+    def _continues_as_before(self, runners: Sequence[Runner], saved: dict[str, str]) -> bool:
+        """Release 0.1 compiled fewer flows, and found no stops for a read such as u(t % 3)."""
+        course = self.arrangement.course
+        given = [np.ravel(times) for times in self.arrangement.given_stops if times is not None]
+        stretches = segments(course.t0, course.t1, np.concatenate(given) if given else None, 0.0)
+        if not saved.items() <= earlier_fingerprint(self.arrangement, stretches).items():
+            return False
+        if "tstops" in saved:
+            # The rows of an ensemble cannot grow to suit another number of steps.
+            if self.arrangement.binding.stops is NO_STOPS or (
+                course.saving.stride and not runners[0].job["single"]
+            ):
+                return False
+            for runner in runners:
+                runner.steer(course._replace(segments=stretches))
+        self.inputs |= saved
+        return True
 
     def _write(self, runners: Sequence[Runner], results: Callable[[], Results]) -> None:
         first = runners[0]

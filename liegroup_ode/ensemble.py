@@ -107,17 +107,15 @@ def solve_ensemble(
 def _stops_of_all(arrangement: Arrangement, members: Members) -> Stops | None:
     """Members share their stops. None if those of the first serve all, or the user's must."""
     binding, options = arrangement.binding, arrangement.options
-    if binding.stops is NO_STOPS or all(
-        binding.stops_with(members.args_of(i)).equals(binding.stops) for i in members.spread()
-    ):
+    if binding.stops is NO_STOPS or options.tstops is not None or options.max_step < np.inf:
+        return None
+    if all(binding.stops_with(members.args_of(i)).equals(binding.stops) for i in members.spread()):
         return None
     stops = binding.stops
     for first in range(0, members.count, GROUP):
         group = range(members.count)[first : first + GROUP]
         stops = merged([stops, *(binding.stops_with(members.args_of(i)) for i in group)])
         if np.size(stops.times) > MAX_COMMON_STOPS:  # type: ignore[arg-type]
-            if options.tstops is not None or options.max_step < np.inf:
-                return None
             raise ValueError(
                 f"the members read a Signal at different times, which makes over "
                 f"{MAX_COMMON_STOPS:,} stops for each; give tstops or max_step, or fewer members"

@@ -95,11 +95,22 @@ def _tables_of_scipy(binding: Binding) -> Iterator[np.ndarray]:
             yield from (x for _, x in attributes if isinstance(x, np.ndarray))
 
 
+def _flow(arrangement: Arrangement, with_values: bool) -> Iterator[Any]:
+    binding, contents = arrangement.binding, arrangement.contents
+    yield from (contents.flow, repr(contents.invariants + contents.observables))
+    for t, y in binding.samples(None) if with_values else ():
+        yield from _values(binding.flow.py_func, t, y, *binding.args.value)
+
+
+def earlier_fingerprint(arrangement: Arrangement, segments: np.ndarray) -> dict[str, str]:
+    """As a release gave it that ran the flow in Python, or that had these segments."""
+    return {"flow": _digest(_flow(arrangement, True)), "tstops": _digest([segments[:, 0]])}
+
+
 def fingerprint(arrangement: Arrangement, batches: Sequence[np.ndarray] = ()) -> dict[str, str]:
     """`batches` ends with those of the args. What a released name covers never changes."""
     binding, course, options = arrangement.binding, arrangement.course, arrangement.options
-    method, field = arrangement.method, binding.flow.py_func
-    points = binding.samples(None) if binding.functions[0][1].backend == "python" else ()
+    method = arrangement.method
     functions = [snapshot for snapshot, _ in binding.functions]
     codes = [
         _code_text(part[1])
@@ -110,11 +121,7 @@ def fingerprint(arrangement: Arrangement, batches: Sequence[np.ndarray] = ()) ->
     tableau, contents = getattr(method, "tableau", None), arrangement.contents
     adaptive = arrangement.plan.features.adaptive
     inputs = {
-        "flow": (
-            contents.flow,
-            repr(contents.invariants + contents.observables),
-            *(x for t, y in points for x in _values(field, t, y, *binding.args.value)),
-        ),
+        "flow": _flow(arrangement, binding.backends[0] == "python"),
         CODE: filter(None, codes),
         "the values that the flow captured": _settings(functions),
         "the values of a function in Python": _behaviour(

@@ -4,20 +4,24 @@ It may read a signal at any function of time: `u((t - 1) / 2)`, `u(t % 3)`, or o
 So the span is split until each read is linear in t, or nearly so, or far from every sample.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .jit import tree_map
 from .jit.tracing.lookups import heard_reads
 from .signals import Signal
 from .stepping.records import EPSILON
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples hide no period
-PROBES, PROBES_OF_BRANCHES = 2, 128  # inside the span, to begin with
+PROBES, MANY_PROBES = 2, 128  # inside the span, to begin with
+FAR_STATES = (1.0, -1.0, 1e6, -1e6)  # from the start
 MAX_CALLS = 200_000
 NEARLY_LINEAR = 1 / 32
 
@@ -48,6 +52,33 @@ class _Probe(NamedTuple):
     reads: tuple[float, ...]
 
 
+class _Track:
+    """One read of a signal with these samples, at the times t."""
+
+    def __init__(self, samples: np.ndarray, t: np.ndarray, read: np.ndarray) -> None:
+        self.samples, self.t, self.read = samples, t, read
+        rate = (read[-1] - read[0]) / (t[-1] - t[0])
+        self.rate = 1.0 if abs(rate - 1) < 1e-12 else rate
+        self.bend = np.abs(read - read[0] - self.rate * (t - t[0])).max()
+        self.noise = 8 * EPSILON * (np.abs(read).max() + abs(self.rate) * np.abs(t).max())
+        self.is_linear = self.bend <= self.noise
+
+    @property
+    def blur(self) -> float:
+        return 2 * self.noise / abs(self.rate)
+
+    def samples_within(self, margin: float) -> np.ndarray:
+        ends = self.read.min() - margin, self.read.max() + margin
+        return self.samples[slice(*np.searchsorted(self.samples, ends))]
+
+    def is_resolved(self, slopes: np.ndarray) -> bool:
+        """Nearly linear, or out of the samples' reach. `slopes` are from inside the stretch."""
+        length = abs(self.t[-1] - self.t[0])
+        wander = self.bend + np.abs(slopes - self.rate).max() * length / 4
+        nearly_linear = wander <= NEARLY_LINEAR * abs(self.rate) * length
+        return self.is_linear or nearly_linear or not len(self.samples_within(4 * wander))
+
+
 class _TooManyCalls(Exception):
     pass
 
@@ -76,46 +107,79 @@ class _Search:
         self.unheard.difference_update(table for table, _ in heard)
         return _Probe(t, tuple(x for x, _ in heard), tuple(x for _, x in heard))
 
-    def scan(self, first: _Probe, last: _Probe, count: int) -> None:
-        length = last.t - first.t
-        rounding = 4 * EPSILON * max(abs(first.t), abs(last.t), self.scale)
+    def search(self, span: tuple[float, float], may_branch: bool) -> None:
+        first, last = map(self.probe, span)
+        rests = any(a == b for a, b in zip(first.reads, last.reads, strict=False))
+        self._scan(first, last, MANY_PROBES if may_branch or rests else PROBES)
+
+    def _rounding(self, first: _Probe, last: _Probe) -> float:
+        return 4 * EPSILON * max(abs(first.t), abs(last.t), self.scale)
+
+    def _scan(self, first: _Probe, last: _Probe, count: int = PROBES) -> None:
+        length, rounding = last.t - first.t, self._rounding(first, last)
         if abs(length) <= rounding:  # a jump in a read, or a branch
             self.found.append(Stops(np.array([last.t]), 4 * rounding))
             return
         shares = sorted(k * GOLDEN % 1 for k in range(1, count + 1))
         probes = [first, *(self.probe(first.t + share * length) for share in shares), last]
+        slopes = None
         if all(probe.tables == first.tables for probe in probes):
-            reads = zip(*(probe.reads for probe in probes), strict=True)
-            times = np.array([probe.t for probe in probes])
-            plans = [self._plan(first.tables, i, times, np.array(x)) for i, x in enumerate(reads)]
-            if None not in plans:
-                self.found += [plan() for plan in plans if plan]
+            t, reads = np.array([x.t for x in probes]), np.array([x.reads for x in probes]).T
+            tracks = [
+                _Track(self.tables[key], t, x) for key, x in zip(first.tables, reads, strict=True)
+            ]
+            # A sawtooth can look like a line at any few points, but not also close to them.
+            if not all(track.is_linear for track in tracks):
+                slopes = np.array([self._slopes(x, length) for x in probes[1:3]])
+            if slopes is None or all(map(_Track.is_resolved, tracks, slopes.T)):
+                self.found += [self._stops(i, track) for i, track in enumerate(tracks)]
                 return
+        if count == PROBES and (
+            slopes is None or np.allclose(slopes[0], slopes[1], rtol=1e-3, atol=0)
+        ):
+            probes[1:-1] = self._bracket(first, last, 0 if slopes is None else slopes[0])
         for pair in pairwise(probes):
-            self.scan(*pair, PROBES)
+            if pair[0] is not pair[1]:
+                self._scan(*pair)
 
-    def _plan(
-        self, tables: tuple[int, ...], i: int, t: np.ndarray, read: np.ndarray
-    ) -> Callable[[], Stops] | None:
-        """How to find when read i passes the samples, or None if the stretch must be split."""
-        samples, change = self.tables[tables[i]], read[-1] - read[0]
-        rate = change / (t[-1] - t[0])
-        rate = 1.0 if abs(rate - 1) < 1e-12 else rate
-        bend = np.abs(read - read[0] - rate * (t - t[0])).max()
-        noise = 8 * EPSILON * (np.abs(read).max() + abs(rate) * np.abs(t).max())
-        margin = noise + (2 * bend if bend > noise else 0)
-        near = samples[slice(*np.searchsorted(samples, (read.min() - margin, read.max() + margin)))]
-        if not len(near) or np.ptp(read) <= noise:
-            return lambda: Stops(samples[:0])
+    def _slopes(self, at: _Probe, length: float) -> np.ndarray:
+        near = self.probe(
+            at.t + math.copysign(max(1e-7 * abs(length), 1e4 * self._rounding(at, at)), length)
+        )
+        if near.tables != at.tables:
+            return np.full(len(at.reads), np.inf)
+        return np.subtract(near.reads, at.reads) / (near.t - at.t)
+
+    def _bracket(self, first: _Probe, last: _Probe, slopes: Any) -> tuple[_Probe, _Probe]:
+        """The two sides of a branch, or of a jump between lines with these slopes, by bisection."""
+
+        def gap(a: _Probe, b: _Probe) -> float:
+            if a.tables != b.tables:
+                return math.inf
+            return np.abs(np.subtract(b.reads, a.reads) - slopes * (b.t - a.t)).sum()
+
+        while abs(last.t - first.t) > self._rounding(first, last):
+            middle = self.probe((first.t + last.t) / 2)
+            in_first_half = gap(first, middle) > gap(middle, last)
+            first, last = (first, middle) if in_first_half else (middle, last)
+        return first, last
+
+    def _stops(self, i: int, track: _Track) -> Stops:
+        t, read = track.t, track.read
         if (read == t).all():
-            return lambda: Stops(near)
-        if bend > max(noise, NEARLY_LINEAR * abs(change)):
-            return None
-        blur = 2 * noise / abs(rate)
-        if bend <= noise:
-            return lambda: Stops(t[0] + (near - read[0]) / rate, blur)
+            return Stops(track.samples_within(track.noise))
+        if np.ptp(read) <= track.noise:
+            return Stops(t[:0])
+        if track.is_linear:
+            times = t[0] + (track.samples_within(track.noise) - read[0]) / track.rate
+            return Stops(times, track.blur)
+        near = track.samples_within(track.noise)
         passed = near[(near - read[0]) * (near - read[-1]) <= 0]
-        return lambda: Stops(np.array([self._root(i, x, t[0], t[-1], blur) for x in passed]), blur)
+        if not len(passed):
+            return Stops(passed)
+        return Stops(
+            np.array([self._root(i, x, t[0], t[-1], track.blur) for x in passed]), track.blur
+        )
 
     def _root(self, i: int, sample: float, a: float, b: float, blur: float) -> float:
         from scipy.optimize import brentq
@@ -138,11 +202,16 @@ def signal_stops(
     """`points` holds the start, and then a time with another state."""
     (_, y0), (t, other) = points
     search = _Search(signals, field, y0, abs(span[1] - span[0]))
+    problem = ""
     try:
-        first, last = map(search.probe, span)
-        search.scan(first, last, PROBES_OF_BRANCHES if may_branch else PROBES)
+        search.search(span, may_branch)
         here, there = search.probe(t), search.probe(t, other)
-        problem = "the state" * (here.tables == there.tables and here.reads != there.reads)
+        if here.tables == there.tables and here.reads != there.reads:
+            problem = "the state"
+        for shift in FAR_STATES if may_branch else ():  # a read may lie in a branch on the state
+            unheard, search.y = len(search.unheard), tree_map(partial(np.add, shift), y0)
+            if unheard and search.probe(t).tables and len(search.unheard) < unheard:
+                search.search(span, may_branch)
     except _TooManyCalls:
         problem = "t in too intricate a way"
     if problem:

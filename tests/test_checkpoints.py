@@ -244,3 +244,19 @@ def test_data_that_only_later_members_feel_is_an_input_too(tmp_path):
     assert solve(1.0).final == pytest.approx([1, np.e])
     with pytest.raises(ValueError, match="the values of a function in Python"):
         solve(2.0)
+
+
+def periodic_drive(**options):
+    """In release 0.1 it ran in Python, and had only the stops that are given here."""
+    u = lo.Signal([0, 1, 2, 2.123], [1.0, -1.0, 0.5, 0.5], kind="hold")
+    return lo.solve(
+        lambda t, y: np.r_[y[1], u(t % 3) - y[0]], (0, 60), [1.0, 0.0], dt=0.01,
+        tstops=np.arange(0.0, 61, 0.5), save="final", **options,
+    )  # fmt: skip
+
+
+def test_a_checkpoint_of_a_flow_that_was_run_otherwise_resumes(tmp_path):
+    path = shutil.copy(STORED / "v1_periodic_drive.npz", tmp_path)
+    assert 0 < lo.load(path).t_final < 60
+    for _ in range(2):
+        np.testing.assert_allclose(periodic_drive(checkpoint=path).final, periodic_drive().final)

@@ -368,3 +368,24 @@ def test_the_order_of_a_composition_of_maps(order):
     true = solve_ivp(field, (0, 3), [1.0, 0.5], "DOP853", rtol=3e-14, atol=1e-15).y[:, -1]
     errors = [abs(problem.solve(method=method, dt=3 / n).final - true).max() for n in (10, 20, 40)]
     assert -np.diff(np.log2(errors)) == pytest.approx(order, abs=0.2)
+
+
+def test_no_alarm_where_a_splitting_ends_on_a_jump_or_sticks():
+    u = lo.Signal([0, 0.4, 1], [1.0, -2.0, 5.0], kind="hold")
+
+    def pushed(t, y, h):
+        assert 0 <= t + h <= 1
+        return y + h * u(t + h / 2)
+
+    sol = lo.solve(lambda t, y: u(t), (0, 1), 1.0, method=lo.Splitting([pushed]), dt=0.1)
+    assert sol.final == pytest.approx(0.2)
+
+    def kick(t, y):
+        return np.array([0, -y[0] - 0.1 * np.sign(y[1])])
+
+    def drift(t, y):
+        return np.array([y[1], 0])
+
+    options = {"method": lo.Splitting([kick, drift]), "dt": 0.01}
+    sol = lo.solve(lambda t, y: kick(t, y) + drift(t, y), (0, 40), [1.0, 0.5], **options)
+    assert abs(sol.final[0]) < 0.1

@@ -261,6 +261,8 @@ def test_a_signal_whose_stops_cannot_be_placed_says_so():
     [
         (lambda t, y: BLIP(t % 3), 17),
         (lambda t, y: BLIP(abs(t - 20)), 2),
+        (lambda t, y: BLIP(np.maximum(0, 2 - abs(t - 25))), 2),
+        (lambda t, y: BLIP(t // 1 - 6), 100),
         (lambda t, y: BLIP((t / 20) ** 2), 2000 * (1.01**0.5 - 1)),
         (lambda t, y: BLIP(t - 30) if 30 < t < 33 else 0.0, 1),
         (lambda t, y: BLIP(t) if t < 10 else BLIP(t - 40), 2),
@@ -297,3 +299,15 @@ def test_dense_output_never_follows_an_argument_changed_later(backend):
             sol(0.55)
     else:
         assert sol(0.55) == pytest.approx(np.exp(-0.55), rel=1e-6)
+
+
+@pytest.mark.parametrize("periods", [2, 21, 35, 55, 89, 300])
+def test_no_period_of_a_read_hides_between_the_probes(periods):
+    pulse = lo.Signal([0, 0.4, 0.41], [0, 100, 0], kind="hold")
+    sol = lo.solve(lambda t, y: pulse(t % 1), (0, periods), 0.0)
+    assert sol.final == pytest.approx(periods, rel=1e-9)
+
+
+def test_a_signal_read_in_a_branch_on_the_state():
+    sol = lo.solve(lambda t, y: 1 + BLIP(t - 5) if y > 1 else 1.0, (0, 10), 0.0)
+    assert sol.final == pytest.approx(11, rel=1e-7)

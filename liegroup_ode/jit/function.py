@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,15 +133,15 @@ def _choose(site: Site, request: Request, forced: str | None, too_narrow: bool) 
     else:
         builders: list[tuple[str, Any]] = [("unrolled", _unrolled), ("numba", _numba)]
         if forced is None and site.callback is None:  # numba takes less of NumPy than a trace
-            builders.append(("unrolled", partial(_unrolled, branches=True)))
-        for i, (backend, build) in enumerate(builders):
+            builders.append(("unrolled", _every_path))
+        for backend, build in builders:
             if forced in (None, backend):
                 try:
                     callee, baked = build(site, request)
                     _verify(site, callee, expected)
                     return Compiled(callee, backend, reason, baked)
                 except Declined as error:
-                    if i < 2 and str(error) not in reason:
+                    if build is not _every_path and str(error) not in reason:
                         reason += f"{', and ' * bool(reason)}{error}"
     if forced not in (None, "python"):
         raise ValueError(f"backend={forced!r} cannot run {site.name}: {reason}")
@@ -233,6 +233,10 @@ def _unrolled(
             baked |= {(place, i): read_only(site.leaves(place)[i]) for place, i in needed}
         else:
             return shared(program), tuple(sorted(baked))
+
+
+def _every_path(site: Site, request: Request) -> tuple[Callee, tuple[Position, ...]]:
+    return _unrolled(site, request, branches=True)
 
 
 def _bakeable(site: Site, request: Request, error: BaseException) -> set[Position]:

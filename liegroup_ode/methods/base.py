@@ -50,6 +50,9 @@ class Field(Protocol):
     def velocity(self, t: Array, y: State) -> State:
         """dY/dt."""
 
+    def room(self, t: Array) -> Array:
+        """The longest step, forward or backward, that meets no stop and stays in the span."""
+
     def helper(self, index: int, t: Tree, y: State) -> State:
         """The result of one of the method's own `helpers`."""
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import Tree, rarely, while_loop
+from ..jit import Tree, rarely, tree_map, while_loop
 from ..manifolds import Isospectral
 from ..manifolds.algebra import Array
 from ..manifolds.space import Space, State
-from .base import Attempt, Field, Method, Point, Stepper, combine, difference, largest, real_parts
+from .base import Attempt, Field, Method, Point, Stepper, combine, largest, real_parts
 from .composition import FRACTIONS, ComposedStepper
 
 MAX_ITERATIONS = 300
@@ -36,7 +36,8 @@ def fixed_point(f: Field, update: Callable[[Tree], Tree], x: Tree, y: State) -> 
     def iterate(x: Tree, count: Array, records: Tree, stalled: Array, _: Array) -> tuple[Any, ...]:
         f.calls = 0
         new, (best, low, high) = update(x), records
-        changes = difference(new, x)
+        # A fused multiply-add would show the rounding of `new` as a change.
+        changes = tree_map(lambda a, b: np.where(a == b, 0.0, a - b), new, x)
         change = largest(changes)
 
         def look_closer() -> Tree:

@@ -28,7 +28,7 @@ from .composition import CONFINED_FRACTIONS, FRACTIONS, ComposedStepper
 AGREEMENT = 1e-8
 TRIAL_MOVE = 1e-2
 MAP_AGREEMENT = 1e-3  # the velocity of a map is a difference quotient
-SHORTEST_TRIAL, LONGEST_TRIAL = 1e-30, 1e12
+SHORTEST_TRIAL = 1e-30
 UNDERFLOW = 1e-290
 
 
@@ -70,16 +70,21 @@ class StrangStepper(Stepper):
         change = largest(difference(self._velocity(f, i, t, nearby), velocity))
         rate = largest(velocity) / size + change / largest(difference(nearby, y))
         h = np.where(rate > 0, TRIAL_MOVE / rate, 0.0)
-        moved = self._solve(f, i, t, h, t, Point.exact(y)).y
-        frozen = [space.frozen.freeze(x, f.helper(i, t, x)) for x in (y, moved)]
-        # Its two frozen forms must move the same point in the same way.
-        ends = [follow(space, Point.exact(moved), [(h, field)]).y for field in frozen]
+
+        def gap(h: Array) -> Array:
+            """The piece's two frozen forms must move the same point in the same way."""
+            moved = self._solve(f, i, t, h, t, Point.exact(y)).y
+            frozen = [space.frozen.freeze(x, f.helper(i, t, x)) for x in (y, moved)]
+            ends = [follow(space, Point.exact(moved), [(h, field)]).y for field in frozen]
+            return largest(difference(*ends))
+
         complaint = (
             f"piece {i} of the splitting changes along its own motion, so one frozen step "
             "does not solve it; give its generator, or its exact map g(t, y, h, *args)"
         )
         limit = AGREEMENT * TRIAL_MOVE * size + UNDERFLOW
-        return Requirement(largest(difference(*ends)), limit, complaint)
+        # A jump, as of dry friction, lies on one side only.
+        return Requirement(np.minimum(gap(h), gap(-h)), limit, complaint)
 
     def _adds_up(
         self, f: Field, t: Array, y: State, nearby: State, known: list[State]
@@ -99,15 +104,21 @@ class StrangStepper(Stepper):
         if not maps:
             return Requirement(*compare(known), complaint)
 
+        room = f.room(t)
+
         def try_step(h: Array, best_gap: Array, best_limit: Array) -> tuple[Array, ...]:
             """Nothing tells a map's time scale, so one good difference quotient is enough."""
-            ends = [[f.helper(i, (t, step), y) for step in (h, -h)] for i in maps]
-            gap, limit = compare(known + [combine([0.5 / h], [difference(*x)]) for x in ends])
+            step = h * np.sign(room)
+            moves = [[difference(f.helper(i, (t, k * step), y), y) for k in (1, 2)] for i in maps]
+            gap, limit = compare(known + [combine([2, -0.5], x, 1 / step) for x in moves])
             better = (gap <= limit) | (gap < best_gap)
             best = np.where(better, gap, best_gap), np.where(better, limit, best_limit)
-            return ~(gap <= limit) & (h < LONGEST_TRIAL), 10 * h, *best
+            return ~(gap <= limit) & (20 * h < abs(room)), 10 * h, *best
 
-        _, gap, limit = while_loop(try_step, floor < np.inf, SHORTEST_TRIAL, np.inf, np.inf)
+        # With so little room the moves would be all rounding.
+        can_tell = abs(room) > 1e-10 * (abs(t) + largest(y) / floor) + 20 * SHORTEST_TRIAL
+        going = can_tell & (floor < np.inf)
+        _, gap, limit = while_loop(try_step, going, SHORTEST_TRIAL, np.inf, np.inf)
         return Requirement(gap, limit, complaint)
 
 

@@ -27,6 +27,7 @@ INNER = (0.3183, 0.6931)  # unrelated fractions, so that no period hides between
 FIRST_REACH = 1 / 1024  # of the first step
 MAX_SAMPLES = 2000  # in one reach; a function that needs more is rounding noise there
 SAME_TIME = 64 * EPSILON  # relative
+ROOT_ROUNDING = 16 * EPSILON  # of a root, with room for a slower way back across it
 STACK_DEPTH = 64
 MAX_ROOT_ITERATIONS = 200
 GO_ON, ENDED, NO_ROOM = 0, 1, 2
@@ -124,7 +125,7 @@ def _log_roots(job: Job, left: int, right: int, roots: int, spare: int, counts: 
         crosses = _crosses(job, k, doubles(left)[1 + k], doubles(right)[1 + k], at_start)
         root = _root(job, k, left, right, spare) if crosses else none
         # A run that goes on from an event starts within rounding of that root, on either side.
-        is_start = abs(root - t0) <= SAME_TIME * abs(t0) and not job.roots_at_start
+        is_start = abs(root - t0) <= ROOT_ROUNDING * abs(t0) and not job.roots_at_start
         doubles(roots)[k] = none if is_start else root
     result, end = GO_ON, none
     while not job.raised:

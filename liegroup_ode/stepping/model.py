@@ -54,6 +54,10 @@ class TracedField:
     def _clipped(self, t: Array) -> Array:
         return np.clip(t, *self.params[1])
 
+    def room(self, t: Array) -> Array:
+        low, high = self.params[1]
+        return np.where(high - t > t - low, high - t, low - t)
+
     def __call__(self, t: Array, y: State) -> State:
         self.calls += 1
         args, _, captured, *_ = self.params

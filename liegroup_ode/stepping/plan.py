@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import Layout, Program, Shelf, Slot, Tree, call, layout_of, tree_map
+from ..jit import Layout, Program, Shelf, Slot, Tree, call, layout_of, rarely, tree_map
 from ..jit.codegen.native import Kernel
 from ..jit.host import LANES
 from ..manifolds.algebra import Array
@@ -19,7 +19,8 @@ from .records import GO, IN_DOUBT, STEADY_STATE, WAKE, Clock, Lane, Orders
 from .scipy_clock import SciPyClock
 
 CALM_STEPS = 3
-LEAST_PART = 1e-9  # of the whole state, as far as `atol` shrinks with it
+# Of the whole state: how far `atol` shrinks with a part, and a part that counts as zero.
+LEAST_PART, NO_PART = 1e-6, 1e-14
 
 
 class Features(NamedTuple):
@@ -156,8 +157,8 @@ class Plan:
             signal = np.where(clock.calm_steps >= CALM_STEPS, STEADY_STATE, signal)
         signal = np.where(orders.active, np.where(clock.signal == GO, signal, clock.signal), GO)
         stages = attempt.stages if self.features.interpolates else None
-        clock = _as_floats(clock, signal, f)
-        return Lane(clock, end, lane.atol_scales, peaks, attempt.memory, stages)
+        scales = lane.atol_scales and _outgrown(lane.atol_scales, end.y, orders.small_start)
+        return Lane(_as_floats(clock, signal, f), end, scales, peaks, attempt.memory, stages)
 
     def _check(self, t: Array, y: State, params: Tree) -> Tree:
         """(size, limit) for each requirement on a start."""
@@ -180,12 +181,22 @@ class Plan:
 
 
 def _atol_scales(y: State, small_start: Array) -> tuple[Array, ...]:
-    """A part that is as small as the rounding of another may be nothing else."""
+    """A small part's field may hold the rounding of a large part, which no step can beat."""
     whole = largest(y)
     sizes = (
-        np.where(x > 0, np.maximum(x, LEAST_PART * whole), whole) for x in tree_map(largest, y)
+        np.where(x > NO_PART * whole, np.maximum(x, LEAST_PART * whole), whole)
+        for x in tree_map(largest, y)
     )
     return tuple(np.where((x > 0) & (x < small_start), x / small_start, 1.0) for x in sizes)
+
+
+def _outgrown(scales: tuple[Array, ...], y: State, small_start: Array) -> tuple[Array, ...]:
+    """A seed of 1e-12 that has grown to 1 would otherwise be held to less than its rounding."""
+
+    def grown() -> Tree:
+        return tree_map(np.maximum, scales, _atol_scales(y, small_start))
+
+    return rarely(np.min(np.stack(scales)) < 1, grown, scales)
 
 
 def _for_lane(orders: Orders, lane: Lane) -> Orders:
