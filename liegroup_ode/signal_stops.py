@@ -19,7 +19,9 @@ from .jit.tracing.lookups import heard_reads
 from .signals import Signal
 from .stepping.records import EPSILON
 
-GOLDEN = (5**0.5 - 1) / 2  # its multiples hide no period
+Span = tuple[float, float]
+
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly
 PROBES, MANY_PROBES = 2, 128  # inside the span, to begin with
 FAR_STATES = (1.0, -1.0, 1e6, -1e6)  # from the start
 MAX_CALLS = 200_000
@@ -85,9 +87,9 @@ class _TooManyCalls(Exception):
 
 class _Search:
     def __init__(
-        self, signals: Sequence[Signal], field: Callable[..., Any], y: Any, length: float
+        self, signals: Sequence[Signal], field: Callable[..., Any], y: Any, span: Span
     ) -> None:
-        self.scale = 1e-3 * length  # of times near zero
+        self.span, self.scale = span, 1e-3 * abs(span[1] - span[0])  # the scale of times near zero
         self.tables, self.field, self.y = {id(x.t): x.t for x in signals}, field, y
         self.unheard, self.calls = set(self.tables), 0
         self.found: list[Stops] = []
@@ -107,8 +109,8 @@ class _Search:
         self.unheard.difference_update(table for table, _ in heard)
         return _Probe(t, tuple(x for x, _ in heard), tuple(x for _, x in heard))
 
-    def search(self, span: tuple[float, float], may_branch: bool) -> None:
-        first, last = map(self.probe, span)
+    def search(self, may_branch: bool) -> None:
+        first, last = map(self.probe, self.span)
         rests = any(a == b for a, b in zip(first.reads, last.reads, strict=False))
         self._scan(first, last, MANY_PROBES if may_branch or rests else PROBES)
 
@@ -143,9 +145,8 @@ class _Search:
                 self._scan(*pair)
 
     def _slopes(self, at: _Probe, length: float) -> np.ndarray:
-        near = self.probe(
-            at.t + math.copysign(max(1e-7 * abs(length), 1e4 * self._rounding(at, at)), length)
-        )
+        step = max(1e-7 * abs(length), 1e4 * self._rounding(at, at))
+        near = self.probe(at.t + math.copysign(step, sum(self.span) / 2 - at.t))
         if near.tables != at.tables:
             return np.full(len(at.reads), np.inf)
         return np.subtract(near.reads, at.reads) / (near.t - at.t)
@@ -165,15 +166,13 @@ class _Search:
         return first, last
 
     def _stops(self, i: int, track: _Track) -> Stops:
-        t, read = track.t, track.read
+        t, read, near = track.t, track.read, track.samples_within(track.noise)
         if (read == t).all():
-            return Stops(track.samples_within(track.noise))
+            return Stops(near)
         if np.ptp(read) <= track.noise:
             return Stops(t[:0])
         if track.is_linear:
-            times = t[0] + (track.samples_within(track.noise) - read[0]) / track.rate
-            return Stops(times, track.blur)
-        near = track.samples_within(track.noise)
+            return Stops(t[0] + (near - read[0]) / track.rate, track.blur)
         passed = near[(near - read[0]) * (near - read[-1]) <= 0]
         if not len(passed):
             return Stops(passed)
@@ -195,23 +194,23 @@ class _Search:
 def signal_stops(
     signals: Sequence[Signal],
     field: Callable[[float, Any], Any],
-    span: tuple[float, float],
+    span: Span,
     points: Sequence[tuple[float, Any]],
     may_branch: bool,
 ) -> Stops:
     """`points` holds the start, and then a time with another state."""
     (_, y0), (t, other) = points
-    search = _Search(signals, field, y0, abs(span[1] - span[0]))
+    search = _Search(signals, field, y0, span)
     problem = ""
     try:
-        search.search(span, may_branch)
+        search.search(may_branch)
         here, there = search.probe(t), search.probe(t, other)
         if here.tables == there.tables and here.reads != there.reads:
             problem = "the state"
         for shift in FAR_STATES if may_branch else ():  # a read may lie in a branch on the state
             unheard, search.y = len(search.unheard), tree_map(partial(np.add, shift), y0)
             if unheard and search.probe(t).tables and len(search.unheard) < unheard:
-                search.search(span, may_branch)
+                search.search(may_branch)
     except _TooManyCalls:
         problem = "t in too intricate a way"
     if problem:
