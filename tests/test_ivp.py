@@ -383,3 +383,15 @@ def test_many_roots_in_long_steps_that_scipy_takes():
         impure(lambda t, y: [1.0]), (0, 3000), [1.0], events=lambda t, y: np.sin(y[0])
     )
     assert_allclose(sol.t_events[0] + 1, np.pi * np.arange(1, 3001 / np.pi), rtol=1e-10)
+
+
+def test_a_side_effect_that_only_later_arguments_reach_sees_scipys_calls():
+    def counting(t, y, k, calls):
+        if k > 0:
+            calls[0] += 1
+        return -y
+
+    for k in (0.0, 1.0):
+        calls = np.zeros(1)
+        sol = lo.solve_ivp(counting, (0, 1), [1.0], args=(k, calls))
+    assert calls[0] == sol.nfev

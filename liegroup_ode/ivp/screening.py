@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..definition import Flow
-from ..jit import Shelf
 from ..jit.backends.rebuild import Rebuilder, read_only
 from ..jit.backends.request import Declined
 from ..jit.backends.snapshot import Snapshot, refusal
 from .call import Call
 
 FAR = 1e300  # stands for an infinite end, which only an event can precede
-_pure: Shelf[None] = Shelf(256)
 
 
 def finite_span(call: Call) -> tuple[float, float]:
@@ -39,10 +37,6 @@ def require_pure(call: Call, functions: Sequence[Callable[..., Any]]) -> None:
     a copy, in which all that it captured and all the arguments are read-only.
     """
     snapshot = Snapshot((tuple(functions), call.args))
-    _pure.get((snapshot.signature, call.y0.dtype), _try_copies, call, snapshot)
-
-
-def _try_copies(call: Call, snapshot: Snapshot) -> None:
     if reason := refusal(snapshot.signature):
         raise Declined(reason)
     copies, args = Rebuilder(map(read_only, snapshot.leaves)).build(snapshot.signature)
