@@ -3,11 +3,11 @@
 import math
 import traceback
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..fingerprint import PACKAGE
 from ..methods import Method
 from ..solution import Solution
 from .reference import Reference, states_of
@@ -18,7 +18,6 @@ Row = dict[str, Any]
 BLOWN_UP = 1e3  # times the size of the true solution
 ADAPTIVE_STEPS = 2 * 10**6
 TIMING_SECONDS, TIMING_REPEATS = 0.02, 20
-PACKAGE = str(Path(__file__).parents[1])
 
 
 class Setting(NamedTuple):

@@ -7,7 +7,6 @@ from scipy.integrate import DOP853, RK23, RK45, OdeSolver
 from scipy.integrate._ivp.ivp import MESSAGES, OdeResult
 
 from ..arrangement import Arrangement
-from ..inputs import Event
 from ..jit.backends.request import Declined
 from ..options import read_options
 from ..problem import solve_once
@@ -57,10 +56,7 @@ def _arrange(call: Call, options: dict[str, Any]) -> Arrangement:
             "t_eval": call.t_eval,
             "save": "steps" if call.t_eval is None else "auto",
             "dense_output": call.dense_output,
-            "events": [
-                Event(g, getattr(g, "terminal", None) or 0, getattr(g, "direction", 0))
-                for g in events
-            ],
+            "events": events,
             "monitor": False,
             "progress": False,
         }

@@ -125,7 +125,7 @@ class Manifold:
             raise ValueError(f"{label} does not fit {self!r}: {error}") from None
         return count
 
-    def points(self, y: Any) -> Array:
+    def as_points(self, y: Any) -> Array:
         """`y` as an array, if it has the shape and the type of a point or of several."""
         y = as_array(y)
         self.copy_axes(y.shape, np.iscomplexobj(y), "y")

@@ -23,7 +23,7 @@ from .matrix_functions import (
 
 # B_k / k! for k = 2, 4, ...: the series of the exponential's inverse differential.
 BERNOULLI = (1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160, -691 / 1307674368000)
-ELIMINATED_FROM = 32  # rows; below, the passes over the blocks cost what the products save
+ELIMINATED_FROM = 32  # rows; below, elimination saves only a few percent
 MAX_ORDER = 2 * len(BERNOULLI) + 3
 
 

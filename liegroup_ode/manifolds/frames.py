@@ -38,7 +38,7 @@ class Frames(UnitaryAction):
         return self.from_columns(y @ (overlap - self.algebra(overlap)))
 
     def project(self, y: Array) -> Array:
-        u, _, vh = np.linalg.svd(self.columns(self.points(y)), full_matrices=False)
+        u, _, vh = np.linalg.svd(self.columns(self.as_points(y)), full_matrices=False)
         return self.from_columns(u @ vh)
 
     def restore(self, y: Array) -> Array:
@@ -89,7 +89,7 @@ class Sphere(Frames):
         return abs(squared_norm(as_array(y), axis=-1) - 1)
 
     def project(self, y: Array) -> Array:
-        y = self.points(y)
+        y = self.as_points(y)
         size = np.max(abs(y), axis=-1, keepdims=True)
         if not is_traced(y) and not size.all():
             raise ValueError("the zero vector has no nearest point on a sphere")
@@ -128,7 +128,7 @@ class SpecialOrthogonal(Orthogonal):
         return abs(determinant(y) - 1)
 
     def project(self, y: Array) -> Array:
-        u, _, vh = np.linalg.svd(self.points(y))
+        u, _, vh = np.linalg.svd(self.as_points(y))
         u[..., -1] *= np.sign(np.linalg.det(u @ vh))[..., None]
         return u @ vh
 

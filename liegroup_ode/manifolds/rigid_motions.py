@@ -72,7 +72,7 @@ class SpecialEuclidean(RigidMotions):
         return _homogeneous(spin, v[:-1, -1] - spin @ y[:-1, -1], 0)
 
     def project(self, y: Array) -> Array:
-        y = self.points(y)
+        y = self.as_points(y)
         return _homogeneous(_ROTATIONS.project(y[..., :-1, :-1]), y[..., :-1, -1], 1)
 
     def restore(self, y: Array) -> Array:
@@ -140,6 +140,6 @@ class TangentSphere(_Coadjoint):
 
     def project(self, y: Array) -> Array:
         """Normalise q, then take the part of w that is tangent there."""
-        y = self.points(y)
+        y = self.as_points(y)
         q, w = Sphere().project(y[..., 0, :]), y[..., 1, :]
         return np.stack([q, w - q * np.sum(q * w, axis=-1, keepdims=True)], axis=-2)

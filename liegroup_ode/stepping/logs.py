@@ -8,7 +8,7 @@ import numpy as np
 
 
 def address(array: np.ndarray) -> int:
-    if array.size and array.flags.carray:  # four times as quick
+    if array.size and array.flags.carray:  # twice as quick
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
 

@@ -233,7 +233,7 @@ def floor_divide(a: Any, b: Any) -> Traced:
 
 
 def rough_power(base: Any, exponent: float) -> Any:
-    """A monotone stand-in for a small power of base >= 0, in a third of the time.
+    """A monotone stand-in for a small power of base >= 0, with no call and no branch.
 
     It is within 2% where the power lies between 0.6 and 2, and too small elsewhere, even negative.
     """
@@ -252,8 +252,10 @@ def power(base: Any, exponent: Any) -> Any:
         value = active_tape().values(exponent.cells)
     if value is None or not abs(value) <= MAX_POWER or (2 * value) % 1:
         if kind == "c":
-            log = np.log(base if base.kind == "c" else abs(base))
-            log = log if base.kind == "c" else from_parts(log, np.pi * (base < 0))
+            if base.kind == "c":
+                log = np.log(base)
+            else:  # its imaginary zero is positive, whatever other zeros have lost
+                log = from_parts(np.log(abs(base)), np.pi * (base < 0))
             exponent = exponent.astype(complex)
             at_zero = np.where(exponent == 0, 1.0, np.where(exponent.real > 0, 0.0, np.nan))
             return np.where(base == 0, at_zero, np.exp(exponent * log))
